@@ -1,0 +1,131 @@
+package sdk
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+)
+
+// A group is bounded so that one database transaction stays short.
+const (
+	maxGroupCommits = 256
+	maxGroupBytes   = 8 << 20
+)
+
+// PendingCommit is a commit in a group, with room for its outcome.
+type PendingCommit struct {
+	Commit
+	Result CommitResult
+	Err    error
+
+	// turn gets true when the caller must lead the next group, false when it has its outcome.
+	turn chan bool
+}
+
+// CommitGroup lets concurrent commits share one database transaction, and so one flush. It
+// never delays a commit to wait for company: a group is whatever arrived during the last one.
+type CommitGroup struct {
+	apply func([]*PendingCommit) error
+
+	mu      sync.Mutex
+	waiting []*PendingCommit
+	idle    int
+}
+
+// NewCommitGroup returns a CommitGroup that runs up to parallel calls of apply at a time.
+//
+// Apply decides the group's commits in order, each seeing those before it, and sets each one's
+// Result or Err. It serves many callers, so it sets its own deadline. If it returns an error,
+// that becomes the outcome of the whole group.
+func NewCommitGroup(parallel int, apply func(group []*PendingCommit) error) *CommitGroup {
+	return &CommitGroup{apply: apply, idle: parallel}
+}
+
+// Commit implements [Store.Commit]. The callers take turns to run apply, so that a lone commit
+// is never handed to another goroutine.
+func (g *CommitGroup) Commit(ctx context.Context, commit Commit) (CommitResult, error) {
+	own := &PendingCommit{Commit: commit, turn: make(chan bool, 1)}
+	g.mu.Lock()
+	lead := g.idle > 0
+	if lead {
+		g.idle--
+	} else {
+		g.waiting = append(g.waiting, own)
+	}
+	g.mu.Unlock()
+
+	if !lead {
+		select {
+		case lead = <-own.turn:
+		case <-ctx.Done():
+			if g.withdraw(own) {
+				return CommitResult{}, fmt.Errorf("%w: %w", ErrAborted, ctx.Err())
+			}
+			lead = <-own.turn
+		}
+	}
+	if lead {
+		g.lead(own)
+	}
+	return own.Result, own.Err
+}
+
+func (g *CommitGroup) withdraw(own *PendingCommit) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for i, pending := range g.waiting {
+		if pending == own {
+			g.waiting = append(g.waiting[:i:i], g.waiting[i+1:]...)
+			return true
+		}
+	}
+	return false
+}
+
+func (g *CommitGroup) lead(own *PendingCommit) {
+	group := g.gather(own)
+	// Deferred, so that the others are not left waiting if apply panics.
+	err := errors.New("the commit's group was interrupted")
+	defer func() {
+		g.handOver()
+		for _, pending := range group {
+			if err != nil {
+				pending.Result, pending.Err = CommitResult{}, err
+			}
+			pending.turn <- false
+		}
+	}()
+	err = g.apply(group)
+}
+
+func (g *CommitGroup) gather(own *PendingCommit) []*PendingCommit {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	group := []*PendingCommit{own}
+	size := own.Size()
+	for len(g.waiting) > 0 && len(group) < maxGroupCommits {
+		if size += g.waiting[0].Size(); size > maxGroupBytes {
+			break
+		}
+		group = append(group, g.pop())
+	}
+	return group
+}
+
+func (g *CommitGroup) handOver() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if len(g.waiting) == 0 {
+		g.idle++
+		return
+	}
+	g.pop().turn <- true
+}
+
+func (g *CommitGroup) pop() *PendingCommit {
+	first := g.waiting[0]
+	g.waiting[0] = nil
+	g.waiting = g.waiting[1:]
+	return first
+}

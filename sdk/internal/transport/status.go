@@ -1,0 +1,73 @@
+package transport
+
+import (
+	"errors"
+	"strings"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+)
+
+// The errors with a certain outcome. Package sdk exports and documents them.
+var (
+	ErrInvalid        = errors.New("invalid storage request")
+	ErrNoSpace        = errors.New("no such space")
+	ErrStaleEpoch     = errors.New("stale epoch")
+	ErrOutsideSegment = errors.New("the key is outside the segment")
+	ErrAborted        = errors.New("aborted with no effect")
+)
+
+// gRPC never makes these codes itself, so a broken connection cannot pass for one of them.
+var certain = []struct {
+	code codes.Code
+	err  error
+}{
+	{codes.InvalidArgument, ErrInvalid},
+	{codes.NotFound, ErrNoSpace},
+	{codes.FailedPrecondition, ErrStaleEpoch},
+	{codes.OutOfRange, ErrOutsideSegment},
+	{codes.Aborted, ErrAborted},
+}
+
+// NoEffect reports whether err has a certain outcome.
+func NoEffect(err error) bool { return codeOf(err) != codes.Unknown }
+
+func codeOf(err error) codes.Code {
+	for _, c := range certain {
+		if errors.Is(err, c.err) {
+			return c.code
+		}
+	}
+	return codes.Unknown
+}
+
+// ToStatus turns a store's error into a status. A gRPC status inside err, from a database that
+// speaks gRPC too, is not passed on: its code would claim a certainty that it does not have.
+func ToStatus(err error) error {
+	if err == nil {
+		return nil
+	}
+	return status.Error(codeOf(err), strings.ToValidUTF8(err.Error(), "?"))
+}
+
+// FromStatus turns a status back into a store's error.
+func FromStatus(err error) error {
+	if err == nil {
+		return nil
+	}
+	s := status.Convert(err)
+	for _, c := range certain {
+		if s.Code() == c.code {
+			return &remoteError{message: s.Message(), kind: c.err}
+		}
+	}
+	return &remoteError{message: s.Message()}
+}
+
+type remoteError struct {
+	message string
+	kind    error
+}
+
+func (e *remoteError) Error() string { return e.message }
+func (e *remoteError) Unwrap() error { return e.kind }

@@ -1,0 +1,60 @@
+// Package transport holds what both ends of the hop between host and plugin must agree on.
+package transport
+
+import (
+	"context"
+
+	"github.com/hashicorp/go-plugin"
+	"google.golang.org/grpc"
+
+	storagev1 "github.com/extenddb-go/extenddb/proto/extenddb/storage/v1"
+)
+
+const (
+	// PluginName is the one plugin that a binary offers to go-plugin.
+	PluginName = "storage"
+	// LifelineEnv names the variable with the number of a pipe that the host never writes to.
+	// Its end means that the host is gone.
+	LifelineEnv = "EXTENDDB_LIFELINE_FD"
+	// FeatureExchange announces the Exchange call.
+	FeatureExchange = "exchange"
+	// FeatureMetrics announces the Metrics call.
+	FeatureMetrics = "metrics"
+	// MaxMessageBytes bounds one gRPC message.
+	MaxMessageBytes = 256 << 20
+	// WindowBytes is a fixed flow-control window, which spares gRPC's probing pings.
+	WindowBytes = 16 << 20
+)
+
+// Handshake identifies a storage plugin. The protocol version is the contract's major version.
+var Handshake = plugin.HandshakeConfig{
+	ProtocolVersion:  1,
+	MagicCookieKey:   "EXTENDDB_PLUGIN",
+	MagicCookieValue: "storage",
+}
+
+// Plugins returns the set for go-plugin. The host's side passes nil.
+func Plugins(server storagev1.StorageServiceServer) plugin.PluginSet {
+	return plugin.PluginSet{PluginName: &storagePlugin{server: server}}
+}
+
+type storagePlugin struct {
+	plugin.NetRPCUnsupportedPlugin
+	server storagev1.StorageServiceServer
+}
+
+func (p *storagePlugin) GRPCServer(_ *plugin.GRPCBroker, s *grpc.Server) error {
+	storagev1.RegisterStorageServiceServer(s, p.server)
+	return nil
+}
+
+// Connection is what go-plugin dispenses to the host.
+type Connection struct {
+	Service storagev1.StorageServiceClient
+	// Exited is closed when the plugin's process has ended.
+	Exited <-chan struct{}
+}
+
+func (p *storagePlugin) GRPCClient(ctx context.Context, _ *plugin.GRPCBroker, conn *grpc.ClientConn) (any, error) {
+	return Connection{Service: storagev1.NewStorageServiceClient(conn), Exited: ctx.Done()}, nil
+}

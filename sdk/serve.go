@@ -1,0 +1,88 @@
+package sdk
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"os"
+	"runtime"
+	"strconv"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/go-plugin"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"google.golang.org/grpc"
+
+	"github.com/extenddb-go/extenddb/sdk/internal/transport"
+)
+
+// Description is what a plugin says about itself before it opens a database.
+type Description struct {
+	// Name is the backend, such as "sqlite". An upgrade keeps it.
+	Name string `json:"name"`
+	// Version is the plugin's own release.
+	Version string `json:"version"`
+	// OldestFormat and NewestFormat span the stored formats that the plugin reads.
+	OldestFormat int `json:"oldest_format"`
+	NewestFormat int `json:"newest_format"`
+	// MaxCommitBytes bounds [Commit.Size]: at least MinCommitBytes, or 0 for DefaultCommitBytes.
+	MaxCommitBytes int `json:"max_commit_bytes"`
+}
+
+// Config is what a plugin opens its database with.
+type Config struct {
+	// URL is the operator's storage URL. It may hold a password: keep it out of errors and logs.
+	URL string
+	// Logger writes to the host's log.
+	Logger hclog.Logger
+}
+
+// Plugin is a backend.
+type Plugin struct {
+	Description
+	// Open connects to the database and changes no schema. Its error is one line for the
+	// operator. It refuses a stored format that the plugin does not read. The context ends
+	// when Open returns.
+	Open func(ctx context.Context, config Config) (Store, error)
+}
+
+// heapFloor keeps the collector from running all the time on a tiny heap. It is never
+// touched, so it takes no memory itself.
+const heapFloor = 16 << 20
+
+// Serve runs the plugin until the host stops it or dies. It is all that a plugin's main
+// function calls, and nothing may write to standard output before it.
+func Serve(p Plugin) {
+	ballast := make([]byte, heapFloor)
+	defer runtime.KeepAlive(ballast)
+	go exitWithHost()
+
+	p.MaxCommitBytes = cmp.Or(p.MaxCommitBytes, DefaultCommitBytes)
+	logger := hclog.New(&hclog.LoggerOptions{Level: hclog.Debug, Output: os.Stderr, JSONFormat: true})
+	server := &server{plugin: p, logger: logger, metrics: prometheus.NewRegistry()}
+	server.metrics.MustRegister(collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	plugin.Serve(&plugin.ServeConfig{
+		HandshakeConfig: transport.Handshake,
+		Plugins:         transport.Plugins(server),
+		Logger:          logger,
+		GRPCServer: func(options []grpc.ServerOption) *grpc.Server {
+			return grpc.NewServer(append(options,
+				grpc.MaxRecvMsgSize(transport.MaxMessageBytes),
+				grpc.StaticStreamWindowSize(transport.WindowBytes),
+				grpc.StaticConnWindowSize(transport.WindowBytes))...)
+		},
+	})
+	server.close()
+}
+
+// exitWithHost ends the process when the host's end of the lifeline closes, as it does even
+// on kill -9. Nothing needs flushing: a commit was durable before it was acknowledged.
+func exitWithHost() {
+	fd, err := strconv.Atoi(os.Getenv(transport.LifelineEnv))
+	if err != nil {
+		return
+	}
+	_, _ = io.Copy(io.Discard, os.NewFile(uintptr(fd), "lifeline"))
+	os.Exit(1)
+}

@@ -1,0 +1,277 @@
+package storetest
+
+import (
+	"bytes"
+	"crypto/rand"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/extenddb-go/extenddb/sdk"
+)
+
+// The calls here also check what must hold of every reply.
+
+var wide = sdk.Limit{Count: 1000, Bytes: 1 << 20}
+
+func randomBytes(size int) []byte {
+	b := make([]byte, size)
+	rand.Read(b)
+	return b
+}
+
+// newKey returns a key in a partition of its own.
+func newKey(space sdk.Space) sdk.Key {
+	return sdk.Key{Space: space.ID, Partition: randomBytes(12), Sort: []byte("k")}
+}
+
+func withSort(key sdk.Key, sort string) sdk.Key {
+	key.Sort = []byte(sort)
+	return key
+}
+
+// put writes a value, or deletes the row if that is empty.
+func put(key sdk.Key, value string) sdk.Write { return sdk.Write{Key: key, Value: []byte(value)} }
+
+// logged is put with a log entry that tells the key and the value: see entryFor.
+func logged(key sdk.Key, value string) sdk.Write {
+	return sdk.Write{Key: key, Value: []byte(value), LogEntry: []byte(entryFor(key, value))}
+}
+
+func entryFor(key sdk.Key, value string) string {
+	return fmt.Sprintf("%x/%x=%s", key.Partition, key.Sort, value)
+}
+
+func number(state sdk.State) int {
+	n, _ := strconv.Atoi(string(state.Value)) // An absent row counts as 0.
+	return n
+}
+
+// newCommit names epoch 0 of each space that it touches.
+func newCommit(checks []sdk.Check, writes ...sdk.Write) sdk.Commit {
+	commit := sdk.Commit{ID: sdk.NewVersion(), Checks: checks, Writes: writes}
+	name := func(key sdk.Key) {
+		if _, named := commit.Epoch(key.Space); !named {
+			commit.Epochs = append(commit.Epochs, sdk.SpaceEpoch{Space: key.Space})
+		}
+	}
+	for _, check := range checks {
+		name(check.Key)
+	}
+	for _, w := range writes {
+		name(w.Key)
+	}
+	return commit
+}
+
+func ifVersion(key sdk.Key, version sdk.Version) []sdk.Check {
+	return []sdk.Check{{Key: key, Version: version}}
+}
+
+func ifAbsent(keys ...sdk.Key) (checks []sdk.Check) {
+	for _, key := range keys {
+		checks = append(checks, sdk.Check{Key: key})
+	}
+	return checks
+}
+
+// attempt sends a commit through instance i, and reports whether it applied.
+func (t *trial) attempt(i int, commit sdk.Commit) bool {
+	result, err := t.store(i).Commit(t.ctx, commit)
+	t.must(err)
+	return !result.Conflict
+}
+
+func (t *trial) apply(i int, commit sdk.Commit) sdk.Version {
+	t.expect(t.attempt(i, commit), "a commit whose checks all hold ended in conflict")
+	return commit.ID
+}
+
+func (t *trial) write(i int, writes ...sdk.Write) sdk.Version {
+	return t.apply(i, newCommit(nil, writes...))
+}
+
+func (t *trial) get(i int, consistency sdk.Consistency, keys ...sdk.Key) []sdk.State {
+	states, err := t.store(i).Get(t.ctx, sdk.GetRequest{Keys: keys, Consistency: consistency})
+	t.must(err)
+	t.expect(len(states) == len(keys), "Get gave %d states for %d keys", len(states), len(keys))
+	return states
+}
+
+func (t *trial) read(i int, key sdk.Key) sdk.State { return t.get(i, sdk.Strong, key)[0] }
+
+func sameState(a, b sdk.State) bool { return a.Version == b.Version && bytes.Equal(a.Value, b.Value) }
+
+func (t *trial) expectState(got, want sdk.State, what string) {
+	t.expect(sameState(got, want), "%s: got the value %.40q (%d bytes) at version %x, want %.40q (%d bytes) at version %x",
+		what, got.Value, len(got.Value), got.Version.Bytes(), want.Value, len(want.Value), want.Version.Bytes())
+}
+
+// expectRow reads a row strongly on every instance.
+func (t *trial) expectRow(key sdk.Key, version sdk.Version, value, what string) {
+	for i := range t.instances {
+		t.expectState(t.read(i, key), sdk.State{Version: version, Value: []byte(value)}, what)
+	}
+}
+
+func (t *trial) expectAbsent(key sdk.Key, what string) { t.expectRow(key, sdk.Absent, "", what) }
+
+func (t *trial) expectRows(got, want []sdk.Row, what string) {
+	for i := range min(len(got), len(want)) {
+		t.expect(bytes.Equal(got[i].Partition, want[i].Partition) && bytes.Equal(got[i].Sort, want[i].Sort),
+			"%s: row %d has the key %.20x/%.20x, want %.20x/%.20x", what, i, got[i].Partition, got[i].Sort, want[i].Partition, want[i].Sort)
+		t.expectState(got[i].State, want[i].State, what)
+	}
+	t.expect(len(got) == len(want), "%s: got %d rows, want %d", what, len(got), len(want))
+}
+
+func rowsOf(version sdk.Version, writes []sdk.Write) (rows []sdk.Row) {
+	for _, w := range writes {
+		rows = append(rows, sdk.Row{Partition: w.Key.Partition, Sort: w.Key.Sort, State: sdk.State{Version: version, Value: w.Value}})
+	}
+	return rows
+}
+
+// expectWithin checks that a page ends no later than with the element that reaches its limit.
+func (t *trial) expectWithin(limit sdk.Limit, count int, size func(int) int) {
+	total := 0
+	for i := range count {
+		t.expect(!limit.Reached(i, total), "a page of %d elements goes on after reaching its limit %+v", count, limit)
+		total += size(i)
+	}
+}
+
+// pages collects rows until a page says that no more follow.
+func (t *trial) pages(limit sdk.Limit, next func(last *sdk.Row) (sdk.Page, error)) (rows []sdk.Row) {
+	seen := make(map[sdk.KeyID]bool)
+	for last := (*sdk.Row)(nil); ; last = &rows[len(rows)-1] {
+		page, err := next(last)
+		t.must(err)
+		t.expectWithin(limit, len(page.Rows), func(i int) int { return len(page.Rows[i].Value) })
+		for _, row := range page.Rows {
+			id := sdk.Key{Partition: row.Partition, Sort: row.Sort}.ID()
+			t.expect(!seen[id], "the row %.20x/%.20x was returned twice", row.Partition, row.Sort)
+			seen[id] = true
+		}
+		if rows = append(rows, page.Rows...); !page.More {
+			return rows
+		}
+		t.expect(len(page.Rows) > 0, "an empty page says that more rows follow")
+	}
+}
+
+func (t *trial) rangeAll(i int, req sdk.RangeRequest) []sdk.Row {
+	return t.pages(req.Limit, func(last *sdk.Row) (sdk.Page, error) {
+		switch {
+		case last == nil:
+		case !req.Reverse:
+			req.Start = append(slices.Clone(last.Sort), 0)
+		case len(last.Sort) == 0:
+			return sdk.Page{}, nil // Nothing is below the empty key, and an empty End is no bound.
+		default:
+			req.End = last.Sort
+		}
+		return t.store(i).Range(t.ctx, req)
+	})
+}
+
+// partition reads the whole of a key's partition strongly.
+func (t *trial) partition(i int, key sdk.Key) []sdk.Row {
+	return t.rangeAll(i, sdk.RangeRequest{Space: key.Space, Partition: key.Partition, Limit: wide, Consistency: sdk.Strong})
+}
+
+func (t *trial) scanAll(i int, req sdk.ScanRequest) []sdk.Row {
+	return t.pages(req.Limit, func(last *sdk.Row) (sdk.Page, error) {
+		if last != nil {
+			req.AfterPartition, req.AfterSort = last.Partition, last.Sort
+		}
+		return t.store(i).Scan(t.ctx, req)
+	})
+}
+
+func (t *trial) readLog(i int, req sdk.ReadLogRequest) sdk.LogPage {
+	page, err := t.store(i).ReadLog(t.ctx, req)
+	t.must(err)
+	t.expectWithin(req.Limit, len(page.Entries), func(i int) int { return len(page.Entries[i].Data) })
+	last := max(req.After, page.Trimmed)
+	for _, entry := range page.Entries {
+		t.expect(entry.Position > last, "ReadLog gave position %d after %d", entry.Position, last)
+		t.expect(entry.Position <= page.Head, "ReadLog gave position %d, above the head %d", entry.Position, page.Head)
+		last = entry.Position
+	}
+	t.expect(page.Trimmed <= page.Head, "the trim point %d is above the head %d", page.Trimmed, page.Head)
+	return page
+}
+
+// cursor follows every shard of a space's log.
+type cursor struct {
+	*trial
+	space sdk.SpaceID
+	after []int64
+	limit sdk.Limit
+}
+
+// follow returns a cursor at the log's present end.
+func (t *trial) follow(space sdk.Space) *cursor {
+	c := &cursor{trial: t, space: space.ID, after: make([]int64, space.Shards), limit: wide}
+	for shard := range c.after {
+		c.after[shard] = t.readLog(0, sdk.ReadLogRequest{Space: space.ID, Shard: shard, Limit: sdk.Limit{Count: 1, Bytes: 1}}).Head
+	}
+	return c
+}
+
+func (c *cursor) clone() *cursor {
+	clone := *c
+	clone.after = slices.Clone(c.after)
+	return &clone
+}
+
+// shard reads on, through instance i, to the head that its first call gives.
+func (c *cursor) shard(i, shard int) (entries []sdk.LogEntry) {
+	for head := int64(-1); head < 0 || c.after[shard] < head; {
+		page := c.readLog(i, sdk.ReadLogRequest{Space: c.space, Shard: shard, After: c.after[shard], Limit: c.limit})
+		if head < 0 {
+			head = page.Head
+		}
+		if len(page.Entries) == 0 {
+			c.after[shard] = max(c.after[shard], page.Head)
+			break
+		}
+		entries = append(entries, page.Entries...)
+		c.after[shard] = entries[len(entries)-1].Position
+	}
+	return entries
+}
+
+// next returns the data of the new entries, shard by shard.
+func (c *cursor) next(i int) (data []string) {
+	for shard := range c.after {
+		data = append(data, dataOf(c.shard(i, shard))...)
+	}
+	return data
+}
+
+func dataOf(entries []sdk.LogEntry) (data []string) {
+	for _, entry := range entries {
+		data = append(data, string(entry.Data))
+	}
+	return data
+}
+
+func entriesOf(writes ...sdk.Write) (data []string) {
+	for _, w := range writes {
+		data = append(data, string(w.LogEntry))
+	}
+	return data
+}
+
+func (t *trial) expectInOrder(got, want []string, what string) {
+	for i := range min(len(got), len(want)) {
+		t.expect(got[i] == want[i], "%s: got %.60q where %.60q belongs (%d in all, want %d)", what, got[i], want[i], len(got), len(want))
+	}
+	t.expect(len(got) == len(want), "%s: got %d, want %d", what, len(got), len(want))
+}
+
+func (t *trial) expectSame(got, want []string, what string) {
+	t.expectInOrder(slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want)), what)
+}

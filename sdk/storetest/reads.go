@@ -1,0 +1,120 @@
+package storetest
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/extenddb-go/extenddb/sdk"
+)
+
+var readCases = []testCase{
+	{"Get answers in order, across spaces", getInOrder},
+	{"keys that look alike stay apart", similarKeys},
+	{"an eventual read gives a committed state", eventualReads},
+	{"Range keeps byte order, bounds and limits", rangeOrder},
+}
+
+// orderedSorts is in byte order, which is not that of lengths, signed bytes or any collation.
+var orderedSorts = []string{
+	"", "\x00", "\x00\x00", "\x00\x01", "\x01", " ", "A", "B", "a", "a\x00", "a ", "aa", "aaaaaaaa", "ab", "b",
+	"\x7f", "\x80", "\xc3\xa9", "\xfe\xff", "\xff", "\xff\x00", "\xff\xff",
+}
+
+func getInOrder(t *trial) {
+	first := newKey(t.main)
+	keys := []sdk.Key{withSort(first, "z"), newKey(t.single), withSort(first, "absent"), newKey(t.main), first, newKey(t.single)}
+	values := []string{"0", "1", "", "3", "4", ""}
+	var writes []sdk.Write
+	for i, key := range keys {
+		writes = append(writes, put(key, values[i]))
+	}
+	version := t.write(0, writes...)
+	for _, consistency := range []sdk.Consistency{sdk.Strong, sdk.Snapshot} {
+		for i, state := range t.get(1, consistency, keys...) {
+			want := sdk.State{Version: version, Value: []byte(values[i])}
+			if values[i] == "" {
+				want = sdk.State{}
+			}
+			t.expectState(state, want, fmt.Sprintf("key %d of a Get", i))
+		}
+	}
+}
+
+func similarKeys(t *trial) {
+	base := string(randomBytes(8))
+	var keys []sdk.Key
+	var writes []sdk.Write
+	for _, space := range []sdk.Space{t.main, t.single} {
+		for _, k := range [][2]string{{"", ""}, {"", "a"}, {"a", ""}, {"A", ""}, {"", "\x00"}, {"\x00", ""}, {"\x00", "\x00"}} {
+			key := sdk.Key{Space: space.ID, Partition: []byte(base + k[0]), Sort: []byte(k[1])}
+			keys, writes = append(keys, key), append(writes, put(key, fmt.Sprint(len(writes))))
+		}
+	}
+	version := t.write(0, writes...)
+	for i, state := range t.get(1, sdk.Strong, keys...) {
+		t.expectState(state, sdk.State{Version: version, Value: writes[i].Value}, "one of several similar keys")
+	}
+	want := rowsOf(version, []sdk.Write{writes[0], writes[4], writes[1]})
+	t.expectRows(t.partition(1, keys[0]), want, "a partition that is a prefix of others")
+	slices.Reverse(want)
+	reverse := sdk.RangeRequest{Space: t.main.ID, Partition: keys[0].Partition, Reverse: true, Limit: wide, Consistency: sdk.Strong}
+	t.expectRows(t.rangeAll(1, reverse), want, "a partition that is a prefix of others, in reverse")
+}
+
+func eventualReads(t *trial) {
+	key := newKey(t.main)
+	committed := []sdk.State{{}}
+	for i, value := range []string{"1", "2"} {
+		committed = append(committed, sdk.State{Version: t.write(i, put(key, value)), Value: []byte(value)})
+		t.attempt(i, newCommit(ifAbsent(key), put(key, "refused"), put(newKey(t.main), "refused")))
+		states := t.get(i+1, sdk.Eventual, key)
+		for _, row := range t.rangeAll(i+1, sdk.RangeRequest{Space: key.Space, Partition: key.Partition, Limit: wide}) {
+			t.expect(row.Exists(), "an eventual Range gave a row without a version")
+			states = append(states, row.State)
+		}
+		for _, state := range states {
+			t.expect(slices.ContainsFunc(committed, func(s sdk.State) bool { return sameState(s, state) }),
+				"an eventual read gave %q at version %x, which was never committed", state.Value, state.Version)
+		}
+	}
+}
+
+func rangeOrder(t *trial) {
+	key := newKey(t.main)
+	var writes []sdk.Write
+	for _, sort := range orderedSorts {
+		writes = append(writes, put(withSort(key, sort), "ten bytes."))
+	}
+	backwards := slices.Clone(writes)
+	slices.Reverse(backwards)
+	rows := rowsOf(t.write(0, append(backwards, put(withSort(key, "ac"), "deleted"))...), writes)
+	t.write(1, put(withSort(key, "ac"), ""))
+	t.expectRanges(key, rows)
+}
+
+// expectRanges reads a partition with the sort keys orderedSorts in many ways.
+func (t *trial) expectRanges(key sdk.Key, rows []sdk.Row) {
+	check := func(start, end string, limit sdk.Limit) {
+		want := slices.DeleteFunc(slices.Clone(rows), func(row sdk.Row) bool {
+			return string(row.Sort) < start || end != "" && string(row.Sort) >= end
+		})
+		for i, reverse := range []bool{false, true} {
+			got := t.rangeAll(i, sdk.RangeRequest{
+				Space: key.Space, Partition: key.Partition, Start: []byte(start), End: []byte(end),
+				Reverse: reverse, Limit: limit, Consistency: sdk.Strong,
+			})
+			t.expectRows(got, want, fmt.Sprintf("Range from %q to %q, reverse %v, limit %+v", start, end, reverse, limit))
+			slices.Reverse(want)
+		}
+	}
+	for _, limit := range []sdk.Limit{wide, {Count: 5, Bytes: 1000}, {Count: 1000, Bytes: 30}, {Count: 1000, Bytes: 45}} {
+		check("", "", limit)
+	}
+	check("a", "b", sdk.Limit{Count: 1, Bytes: 1})
+	for _, bounds := range [][2]string{
+		{"", "\x00"}, {"\x00", "\x01"}, {"a", ""}, {"", "a"}, {"a", "a\x00"}, {"a\x01", "az"},
+		{"\x7f", "\xff"}, {"\xff\xff", ""}, {"\xff\xff\x00", ""}, {"a", "a"}, {"b", "a"},
+	} {
+		check(bounds[0], bounds[1], wide)
+	}
+}
