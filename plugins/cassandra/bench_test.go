@@ -1,0 +1,88 @@
+//go:build cassandra
+
+package cassandra
+
+import (
+	"crypto/rand"
+	"flag"
+	"slices"
+	"testing"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/extenddb-go/extenddb/sdk"
+)
+
+var ageingWrites = flag.Int("ageing-writes", 200_000, "how many logged writes BenchmarkAgeing puts between its measurements")
+
+// BenchmarkAgeing compares a young keyspace with one whose log, hints and ledger have seen many
+// writes. It measures the two in turns, so that the server's warming up favours neither.
+func BenchmarkAgeing(b *testing.B) {
+	const samples = 500
+	ctx, value := b.Context(), make([]byte, 1024)
+	rand.Read(value)
+	young, old := newKeyspace(b).ready(1), newKeyspace(b).ready(1)
+
+	write := func(store sdk.Store) error { return errorOf(store.Commit(ctx, insert(newKey(1), value))) }
+	transact := func(store sdk.Store) error {
+		c, other := insert(newKey(1), value), insert(newKey(1), value)
+		c.Checks, c.Writes = append(c.Checks, other.Checks...), append(c.Writes, other.Writes...)
+		return errorOf(store.Commit(ctx, c))
+	}
+	// consume reads from the trim point, where any tombstones would lie, and trims what it read.
+	consume := func(count int) func(sdk.Store) error {
+		return func(store sdk.Store) error {
+			page, err := store.ReadLog(ctx, sdk.ReadLogRequest{Space: 1, Limit: sdk.Limit{Count: count, Bytes: 4 << 20}})
+			if err != nil || len(page.Entries) == 0 {
+				return err
+			}
+			return store.TrimLog(ctx, sdk.LogPosition{Space: 1, Position: page.Entries[len(page.Entries)-1].Position})
+		}
+	}
+
+	// A fifth of the writes are in transactions, and the log is trimmed as it grows.
+	for written := 0; written < *ageingWrites; written += 1000 {
+		var group errgroup.Group
+		group.SetLimit(32)
+		for i := range 900 {
+			call := write
+			if i%9 == 0 {
+				call = transact
+			}
+			group.Go(func() error {
+				// This load can make a small machine time out now and then.
+				if call(old) == nil {
+					return nil
+				}
+				return call(old)
+			})
+		}
+		must(b, group.Wait())
+		must(b, consume(1000)(old))
+	}
+
+	calls := []struct {
+		name string
+		call func(sdk.Store) error
+		took [2][]time.Duration
+	}{{name: "write", call: write}, {name: "transaction", call: transact}, {name: "log", call: consume(2)}}
+	for b.Loop() {
+		for range samples {
+			for i := range calls {
+				for age, store := range []sdk.Store{young, old} {
+					start := time.Now()
+					must(b, calls[i].call(store))
+					calls[i].took[age] = append(calls[i].took[age], time.Since(start))
+				}
+			}
+		}
+	}
+	b.ReportMetric(0, "ns/op")
+	for _, c := range calls {
+		for age, name := range []string{"young", "old"} {
+			slices.Sort(c.took[age])
+			b.ReportMetric(c.took[age][len(c.took[age])/2].Seconds()*1000, c.name+"-"+name+"-p50-ms")
+		}
+	}
+}

@@ -1,0 +1,35 @@
+package cql
+
+import (
+	"context"
+	"hash/maphash"
+
+	"golang.org/x/sync/semaphore"
+)
+
+// partitionQueues keeps a process's Paxos rounds on one partition from competing, as the losers
+// would sleep in the server. It is only for speed, so partitions may share a queue.
+type partitionQueues struct {
+	seed   maphash.Seed
+	queues []*semaphore.Weighted
+}
+
+// maxSerialReads is how many serial reads share a partition. An LWT has it alone.
+const maxSerialReads = 64
+
+func newPartitionQueues() partitionQueues {
+	q := partitionQueues{seed: maphash.MakeSeed(), queues: make([]*semaphore.Weighted, 4096)}
+	for i := range q.queues {
+		q.queues[i] = semaphore.NewWeighted(maxSerialReads)
+	}
+	return q
+}
+
+func (q partitionQueues) enter(ctx context.Context, table string, partition any, alone bool) (leave func(), err error) {
+	queue := q.queues[maphash.Comparable(q.seed, [2]any{table, partition})%uint64(len(q.queues))]
+	weight := int64(1)
+	if alone {
+		weight = maxSerialReads
+	}
+	return func() { queue.Release(weight) }, queue.Acquire(ctx, weight)
+}

@@ -1,0 +1,235 @@
+package cql
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gocql/gocql"
+	"github.com/google/uuid"
+
+	"github.com/extenddb-go/extenddb/plugins/cassandra/internal/gateway"
+	"github.com/extenddb-go/extenddb/sdk"
+)
+
+// realSchema is what system_schema says of the keyspace. No history of migrations is kept, so
+// none can be wrong.
+type realSchema struct {
+	keyspace bool
+	tables   map[string][]column
+}
+
+func (db *DB) readSchema(ctx context.Context) (realSchema, error) {
+	schema := realSchema{tables: make(map[string][]column)}
+	node, err := db.awaitAgreement(ctx)
+	if err != nil {
+		return schema, err
+	}
+	query := func(text string) *gocql.Query {
+		return db.session.Query(text+" WHERE keyspace_name = ?", db.config.Keyspace).WithContext(onNode(ctx, node))
+	}
+	keyspaces := query("SELECT keyspace_name FROM system_schema.keyspaces").Iter()
+	schema.keyspace = keyspaces.NumRows() > 0
+	if err := keyspaces.Close(); err != nil {
+		return schema, err
+	}
+	iter := query("SELECT table_name, column_name, type, kind FROM system_schema.columns").Iter()
+	var name string
+	var c column
+	for iter.Scan(&name, &c.name, &c.cqlType, &c.kind) {
+		schema.tables[name] = append(schema.tables[name], c)
+	}
+	return schema, iter.Close()
+}
+
+func isSpaceTable(name string) bool {
+	return strings.HasPrefix(name, "checked_") || strings.HasPrefix(name, "derived_")
+}
+
+// A repair is one run of RepairSchema.
+type repair struct {
+	db       *DB
+	req      sdk.MigrateRequest
+	findings []sdk.Finding
+}
+
+// found records a problem, and fixes it if the request allows. A nil fix leaves it to the operator.
+func (r *repair) found(problem, lost string, fix func() error) (err error) {
+	finding := sdk.Finding{Problem: problem, DataLost: lost != ""}
+	if finding.DataLost {
+		finding.Problem += ", and with it " + lost
+	}
+	if fix != nil && !r.req.DryRun && (!finding.DataLost || r.req.RecreateLost) {
+		err = fix()
+		finding.Repaired = err == nil
+	}
+	r.findings = append(r.findings, finding)
+	return err
+}
+
+// RepairSchema implements [gateway.Catalog].
+func (db *DB) RepairSchema(ctx context.Context, req sdk.MigrateRequest) ([]sdk.Finding, error) {
+	r := &repair{db: db, req: req}
+	// Whatever says that a table should exist is read before the schema, so that another process's
+	// progress cannot pass for a loss. The format is stored only once all shared tables exist.
+	format, formatErr := db.ReadFormat(ctx)
+	records, recordsErr := db.listSpaces(ctx)
+	schema, err := db.readSchema(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if formatErr != nil && !errors.Is(formatErr, gateway.ErrNoTable) {
+		return nil, formatErr
+	}
+	used := format.Number > 0 || len(records) > 0 || slices.ContainsFunc(slices.Collect(maps.Keys(schema.tables)), isSpaceTable)
+
+	if !used && (formatErr != nil || slices.ContainsFunc(sharedTables, func(t table) bool { return schema.tables[t.name] == nil })) {
+		err = r.setUp(ctx, schema)
+	} else {
+		err = r.sharedTables(ctx, schema)
+	}
+	if err != nil {
+		return r.findings, err
+	}
+	if recordsErr != nil {
+		if errors.Is(recordsErr, gateway.ErrNoTable) || !schema.has(sharedTable(string(spacesTable))) {
+			recordsErr = nil
+		}
+		return r.findings, recordsErr
+	}
+	slices.SortFunc(records, func(a, b gateway.Space) int { return cmp.Compare(a.ID, b.ID) })
+	for _, record := range records {
+		// One space that cannot be repaired does not stop the repair of the others.
+		err = errors.Join(err, r.space(ctx, schema, record))
+	}
+	return r.findings, err
+}
+
+func sharedTable(name string) table {
+	return sharedTables[slices.IndexFunc(sharedTables, func(t table) bool { return t.name == name })]
+}
+
+func (s realSchema) has(t table) bool {
+	return !slices.ContainsFunc(t.columns, func(c column) bool { return !slices.Contains(s.tables[t.name], c) })
+}
+
+func (db *DB) createShared(ctx context.Context, schema realSchema, t table) error {
+	if t.name == string(leaseTable) {
+		return db.createKeyspace(ctx, schema.keyspace)
+	}
+	return db.leasedDDL(ctx, db.createStatement(t))
+}
+
+// setUp also creates the tables that are listed. While another process makes one, system_schema
+// lists it before statements can use it, and creating it again waits for that.
+func (r *repair) setUp(ctx context.Context, schema realSchema) error {
+	return r.found(fmt.Sprintf("keyspace %s has not been set up", r.db.config.Keyspace), "", func() error {
+		for _, t := range sharedTables {
+			if err := r.db.createShared(ctx, schema, t); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (r *repair) sharedTables(ctx context.Context, schema realSchema) error {
+	db := r.db
+	for _, t := range sharedTables {
+		err := r.table(ctx, schema, t, func() error {
+			switch err := db.createShared(ctx, schema, t); {
+			case err == nil && t.name == string(logArchiveTable):
+				return db.restartLogs(ctx, 0)
+			case err == nil && t.name == string(logHeadsTable):
+				// Readers hold positions that must not be used again. No shard appends a batch
+				// every millisecond, so the clock is above them all.
+				return db.restartLogs(ctx, time.Now().UnixMilli())
+			default:
+				return err
+			}
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// table compares one table with its wanted shape. Columns that a later release added are left alone.
+func (r *repair) table(ctx context.Context, schema realSchema, t table, create func() error) error {
+	name := r.db.config.Keyspace + "." + t.name
+	actual := schema.tables[t.name]
+	if actual == nil {
+		return r.found("table "+name+" is missing", t.holds, create)
+	}
+	for _, c := range t.columns {
+		if slices.Contains(actual, c) {
+			continue
+		}
+		problem := fmt.Sprintf("column %s of table %s is missing", c.name, name)
+		fix := func() error {
+			return r.db.leasedDDL(ctx, "ALTER TABLE "+r.db.qualified(t.name)+" ADD IF NOT EXISTS "+c.definition())
+		}
+		if c.kind == partitionKey || c.kind == clustering || slices.ContainsFunc(actual, func(a column) bool { return a.name == c.name }) {
+			problem, fix = fmt.Sprintf("table %s lacks %s as a %s column, so its shape is lost", name, c.definition(), c.kind), nil
+		}
+		if err := r.found(problem, t.holds, fix); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *repair) space(ctx context.Context, schema realSchema, record gateway.Space) error {
+	db, t := r.db, spaceTable(record.Space)
+	if record.Phase > gateway.Closing && schema.tables[t.name] != nil {
+		problem := fmt.Sprintf("table %s.%s is left over from dropped space %d", db.config.Keyspace, t.name, record.ID)
+		return r.found(problem, "", func() error { return db.DropTable(ctx, record) })
+	}
+	if record.Phase != gateway.Live || schema.has(t) {
+		return nil
+	}
+	// The space may have been dropped since its record was read.
+	record, err := only(db.ReadSpaces(ctx, []sdk.SpaceID{record.ID}))
+	if err != nil || record.Phase != gateway.Live {
+		return err
+	}
+	return r.table(ctx, schema, t, func() error {
+		// The old id could bring back parts of the old table, from the commit log or Paxos state.
+		record.TableID = gateway.ID(uuid.New())
+		return db.CreateTable(ctx, record)
+	})
+}
+
+// restartLogs tells readers that every entry so far is discarded, and makes each shard go on
+// after a batch that is not below first.
+func (db *DB) restartLogs(ctx context.Context, first int64) error {
+	records, err := db.listSpaces(ctx)
+	for _, record := range records {
+		for index := range record.Shards {
+			if err == nil && record.Phase != gateway.Dropped {
+				err = db.restartLog(ctx, gateway.Shard{Space: record.ID, Index: index}, first)
+			}
+		}
+	}
+	return err
+}
+
+func (db *DB) restartLog(ctx context.Context, shard gateway.Shard, first int64) error {
+	for {
+		head, err := db.ReadHead(ctx, shard)
+		last := max(head.Newest.Number, first)
+		if err != nil || last == 0 {
+			return err
+		}
+		m := update("number = ?, trimmed = ?, purged = ?", whereShard, last, gateway.EndOf(last), last, int64(shard.Space), shard.Index)
+		if applied, err := db.lwt(ctx, logHeadsTable, shard, 0, m.onlyIf("number = ?", orNull(head.Newest.Number))); applied || err != nil {
+			return err
+		}
+	}
+}

@@ -1,0 +1,110 @@
+package cql
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/extenddb-go/extenddb/sdk"
+)
+
+// The tables that all spaces share.
+const (
+	leaseTable      lwtTable   = "ddl_lease"
+	formatTable     lwtTable   = "format"
+	spacesTable     lwtTable   = "spaces"
+	ledgerTable     lwtTable   = "ledger"
+	logHeadsTable   lwtTable   = "log_heads"
+	logArchiveTable plainTable = "log_archive"
+	hintsTable      plainTable = "hints"
+	instancesTable  plainTable = "instances"
+)
+
+// A table is the wanted shape of a CQL table.
+type table struct {
+	name    string
+	columns []column
+	// holds says what is lost with the table, and is empty if nothing is.
+	holds string
+	// transient says that a deleted row may come back without harm, so tombstones go early.
+	transient bool
+}
+
+// A column is as system_schema.columns describes it.
+type column struct {
+	name, cqlType, kind string
+}
+
+const (
+	partitionKey = "partition_key"
+	clustering   = "clustering"
+	static       = "static"
+	regular      = "regular"
+)
+
+// transientGrace is as long as Cassandra keeps hints for a node that is down, by default.
+const transientGrace = 3 * time.Hour
+
+// sharedTables begins with the lease, which guards the making of the others.
+var sharedTables = []table{
+	{name: string(leaseTable), columns: []column{{"id", "int", partitionKey}, {"holder", "uuid", regular}}},
+	{name: string(instancesTable), transient: true, columns: []column{{"id", "uuid", partitionKey}, {"newest_format", "int", regular}}},
+	{name: string(spacesTable), holds: "the list of spaces and their epochs", columns: []column{
+		{"id", "bigint", partitionKey}, {"derived", "boolean", regular}, {"shards", "int", regular},
+		{"phase", "int", regular}, {"epoch", "bigint", regular}, {"table_id", "uuid", regular},
+	}},
+	{name: string(hintsTable), holds: "the list of unfinished commits", transient: true, columns: []column{
+		{"id", "uuid", partitionKey}, {"hints", "blob", regular},
+	}},
+	{name: string(ledgerTable), holds: "the decisions of unfinished commits", columns: []column{
+		{"lane", "uuid", partitionKey}, {"turn", "bigint", regular}, {"winner", "uuid", regular},
+	}},
+	{name: string(logHeadsTable), holds: "the positions of the change logs", columns: []column{
+		{"space", "bigint", partitionKey}, {"shard", "int", partitionKey}, {"number", "bigint", regular},
+		{"data", "blob", regular}, {"open_slots", "blob", regular}, {"trimmed", "bigint", regular}, {"purged", "bigint", regular},
+	}},
+	{name: string(logArchiveTable), holds: "the entries of the change logs", columns: []column{
+		{"space", "bigint", partitionKey}, {"shard", "int", partitionKey}, {"bucket", "bigint", partitionKey},
+		{"number", "bigint", clustering}, {"data", "blob", regular},
+	}},
+	{name: string(formatTable), columns: []column{
+		{"id", "int", partitionKey}, {"number", "int", regular}, {"turn", "bigint", regular}, {"datacenter", "text", regular},
+	}},
+}
+
+func spaceTable(space sdk.Space) table {
+	holds := fmt.Sprintf("the rows of space %d", space.ID)
+	if space.Derived {
+		return table{name: string(derivedTable(space.ID)), holds: holds, columns: []column{
+			{"part", "blob", partitionKey}, {"sort", "blob", clustering}, {"state", "blob", regular},
+		}}
+	}
+	return table{name: string(checkedTable(space.ID)), holds: holds, columns: []column{
+		{"part", "blob", partitionKey}, {"sort", "blob", clustering}, {"seal", "bigint", static},
+		{"version", "blob", regular}, {"value", "blob", regular}, {"holder", "blob", regular}, {"held", "blob", regular},
+	}}
+}
+
+func (c column) definition() string {
+	if c.kind == static {
+		return c.name + " " + c.cqlType + " STATIC"
+	}
+	return c.name + " " + c.cqlType
+}
+
+func (db *DB) createStatement(t table) string {
+	var definitions []string
+	names := make(map[string][]string)
+	for _, c := range t.columns {
+		definitions, names[c.kind] = append(definitions, c.definition()), append(names[c.kind], c.name)
+	}
+	key := append([]string{"(" + strings.Join(names[partitionKey], ", ") + ")"}, names[clustering]...)
+	grace := db.config.GCGrace
+	if t.transient {
+		grace = transientGrace
+	}
+	// Blocking read repair is what keeps a quorum read from going back in time.
+	return fmt.Sprintf("CREATE TABLE IF NOT EXISTS %s (%s, PRIMARY KEY (%s)) WITH read_repair = 'BLOCKING' AND gc_grace_seconds = %.0f"+
+		" AND compaction = {'class': 'LeveledCompactionStrategy'}",
+		db.qualified(t.name), strings.Join(definitions, ", "), strings.Join(key, ", "), grace.Seconds())
+}

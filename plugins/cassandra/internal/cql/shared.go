@@ -1,0 +1,137 @@
+package cql
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/gocql/gocql"
+
+	"github.com/extenddb-go/extenddb/plugins/cassandra/internal/gateway"
+	"github.com/extenddb-go/extenddb/sdk"
+)
+
+// into lets the driver read a uuid column into an id.
+func into(id *gateway.ID) *gocql.UUID { return (*gocql.UUID)(id) }
+
+// WriteHints implements [gateway.Hints].
+func (db *DB) WriteHints(ctx context.Context, row gateway.HintRow) error {
+	return db.write(ctx, hintsTable, update("hints = ?", "id = ?", row.Hints, gocql.UUID(row.ID)).at(row.Stamp))
+}
+
+// EraseHints implements [gateway.Hints].
+func (db *DB) EraseHints(ctx context.Context, id gateway.ID, stamp int64) error {
+	return db.write(ctx, hintsTable, remove("id = ?", gocql.UUID(id)).at(stamp))
+}
+
+// ListHints implements [gateway.Hints].
+func (db *DB) ListHints(ctx context.Context) ([]gateway.HintRow, error) {
+	s := selection{columns: "id, writetime(hints), hints", table: string(hintsTable), level: gateway.Quorum, paged: true}
+	return read(ctx, db, s, func(scanner gocql.Scanner) (row gateway.HintRow, err error) {
+		err = scanner.Scan(into(&row.ID), &row.Stamp, &row.Hints)
+		return row, err
+	})
+}
+
+// CreateLane implements [gateway.Ledger].
+func (db *DB) CreateLane(ctx context.Context, id gateway.ID) (bool, error) {
+	return db.lwt(ctx, ledgerTable, id, 0, update("turn = 1", "lane = ?", gocql.UUID(id)).onlyIf("turn = null"))
+}
+
+func scanLane(scanner gocql.Scanner) (lane gateway.Lane, err error) {
+	err = scanner.Scan(into(&lane.ID), &lane.Turn, into(&lane.Winner))
+	return lane, err
+}
+
+// ReadLane implements [gateway.Ledger].
+func (db *DB) ReadLane(ctx context.Context, id gateway.ID) (gateway.Lane, error) {
+	return only(read(ctx, db, selection{
+		columns: "lane, turn, winner", table: string(ledgerTable), rest: "WHERE lane = ?",
+		values: []any{gocql.UUID(id)}, level: gateway.Serial, partition: id,
+	}, scanLane))
+}
+
+// AdvanceLane implements [gateway.Ledger].
+func (db *DB) AdvanceLane(ctx context.Context, id gateway.ID, turn int64, winner gateway.ID) (bool, error) {
+	return db.lwt(ctx, ledgerTable, id, 0,
+		update("turn = ?, winner = ?", "lane = ?", turn+1, gocql.UUID(winner), gocql.UUID(id)).onlyIf("turn = ?", turn))
+}
+
+// DeleteLane implements [gateway.Ledger].
+func (db *DB) DeleteLane(ctx context.Context, id gateway.ID, turn int64) (bool, error) {
+	return db.lwt(ctx, ledgerTable, id, 0, remove("lane = ?", gocql.UUID(id)).onlyIf("turn = ?", turn))
+}
+
+// ListLanes implements [gateway.Ledger].
+func (db *DB) ListLanes(ctx context.Context) ([]gateway.Lane, error) {
+	return read(ctx, db, selection{columns: "lane, turn, winner", table: string(ledgerTable), level: gateway.Quorum, paged: true}, scanLane)
+}
+
+const spaceColumns = "id, derived, shards, phase, epoch, table_id"
+
+func scanSpace(scanner gocql.Scanner) (s gateway.Space, err error) {
+	err = scanner.Scan((*int64)(&s.ID), &s.Derived, &s.Shards, (*int)(&s.Phase), &s.Epoch, into(&s.TableID))
+	return s, err
+}
+
+func (db *DB) listSpaces(ctx context.Context) ([]gateway.Space, error) {
+	return read(ctx, db, selection{columns: spaceColumns, table: string(spacesTable), level: gateway.Quorum, paged: true}, scanSpace)
+}
+
+// ReadSpaces implements [gateway.Catalog].
+func (db *DB) ReadSpaces(ctx context.Context, ids []sdk.SpaceID) ([]gateway.Space, error) {
+	// The driver takes a list for one partition key, so route by the first id's bytes.
+	routing, _ := gocql.Marshal(gocql.NewNativeType(4, gocql.TypeBigInt, ""), int64(ids[0]))
+	return read(ctx, db, selection{
+		columns: spaceColumns, table: string(spacesTable), rest: "WHERE id IN ?",
+		values: []any{ids}, level: gateway.Quorum, routing: routing,
+	}, scanSpace)
+}
+
+// ReplaceSpace implements [gateway.Catalog].
+func (db *DB) ReplaceSpace(ctx context.Context, from, to gateway.Space) (bool, error) {
+	m := update("derived = ?, shards = ?, phase = ?, epoch = ?, table_id = ?", "id = ?",
+		to.Derived, to.Shards, int(to.Phase), orNull(to.Epoch), gocql.UUID(to.TableID), int64(to.ID))
+	return db.lwt(ctx, spacesTable, to.ID, 0, m.onlyIf("phase = ? AND epoch = ?", orNull(int64(from.Phase)), orNull(from.Epoch)))
+}
+
+// ReadFormat implements [gateway.Catalog]. It also refuses a keyspace that is used from another
+// datacenter: local Paxos rounds in two datacenters would not see each other.
+func (db *DB) ReadFormat(ctx context.Context) (gateway.Format, error) {
+	datacenter := db.config.Datacenter
+	format, err := only(read(ctx, db, selection{
+		columns: "number, turn, datacenter", table: string(formatTable), rest: "WHERE id = 0", level: gateway.Quorum,
+	}, func(scanner gocql.Scanner) (f gateway.Format, err error) {
+		err = scanner.Scan(&f.Number, &f.Turn, &datacenter)
+		return f, err
+	}))
+	if err == nil && datacenter != db.config.Datacenter {
+		err = fmt.Errorf("the keyspace is used from datacenter %s, so it cannot be used from %s", datacenter, db.config.Datacenter)
+	}
+	return format, err
+}
+
+// ReplaceFormat implements [gateway.Catalog].
+func (db *DB) ReplaceFormat(ctx context.Context, from gateway.Format, number int) (bool, error) {
+	m := update("number = ?, turn = ?, datacenter = ?", "id = 0", number, from.Turn+1, db.config.Datacenter)
+	return db.lwt(ctx, formatTable, 0, 0, m.onlyIf("turn = ?", orNull(from.Turn)))
+}
+
+// WriteInstance implements [gateway.Catalog].
+func (db *DB) WriteInstance(ctx context.Context, instance gateway.Instance, lifetime time.Duration) error {
+	m := remove("id = ?", gocql.UUID(instance.ID))
+	if lifetime > 0 {
+		m = update("newest_format = ?", "id = ?", instance.NewestFormat, gocql.UUID(instance.ID))
+		m.ttl = lifetime
+	}
+	return db.write(ctx, instancesTable, m.at(instance.Stamp))
+}
+
+// ListInstances implements [gateway.Catalog].
+func (db *DB) ListInstances(ctx context.Context) ([]gateway.Instance, error) {
+	s := selection{columns: "id, newest_format", table: string(instancesTable), level: gateway.Quorum, paged: true}
+	return read(ctx, db, s, func(scanner gocql.Scanner) (instance gateway.Instance, err error) {
+		err = scanner.Scan(into(&instance.ID), &instance.NewestFormat)
+		return instance, err
+	})
+}

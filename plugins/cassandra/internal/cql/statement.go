@@ -1,0 +1,269 @@
+package cql
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/gocql/gocql"
+
+	"github.com/extenddb-go/extenddb/plugins/cassandra/internal/gateway"
+)
+
+// A table takes either lightweight transactions or plain writes, for all of its life.
+type (
+	lwtTable   string
+	plainTable string
+)
+
+// maxTries bounds how often a read or a plain write is sent. An LWT is sent once.
+const maxTries = 4
+
+// A mutation changes one row. It has no text of its own for its table or its kind, so it cannot
+// be sent as the wrong kind.
+type mutation struct {
+	// set is empty to delete.
+	set, where string
+	// values are in the order of the clauses.
+	values []any
+	// ttl is 0 for ever.
+	ttl time.Duration
+}
+
+func update(set, where string, values ...any) mutation {
+	return mutation{set: set, where: where, values: values}
+}
+
+func remove(where string, values ...any) mutation { return mutation{where: where, values: values} }
+
+// conditional is a mutation and its IF clause.
+type conditional struct {
+	mutation
+	condition string
+}
+
+func (m mutation) onlyIf(condition string, values ...any) conditional {
+	m.values = append(m.values, values...)
+	return conditional{m, condition}
+}
+
+// timed is a mutation with an explicit timestamp.
+type timed struct {
+	mutation
+	stamp int64
+}
+
+func (m mutation) at(stamp int64) timed { return timed{mutation: m, stamp: stamp} }
+
+func (db *DB) qualified(table string) string { return `"` + db.config.Keyspace + `".` + table }
+
+func (db *DB) text(table string, m mutation, options ...string) string {
+	if m.ttl > 0 {
+		options = append(options, fmt.Sprintf("TTL %.0f", math.Ceil(m.ttl.Seconds())))
+	}
+	using := ""
+	if len(options) > 0 {
+		using = " USING " + strings.Join(options, " AND ")
+	}
+	if m.set == "" {
+		return "DELETE FROM " + db.qualified(table) + using + " WHERE " + m.where
+	}
+	return "UPDATE " + db.qualified(table) + using + " SET " + m.set + " WHERE " + m.where
+}
+
+// lwt sends conditional changes to one partition, once. A refusal of several has refusalColumns
+// columns after [applied]: the primary key, and each column in a condition.
+func (db *DB) lwt(ctx context.Context, table lwtTable, partition any, refusalColumns int, changes ...conditional) (applied bool, err error) {
+	leave, err := db.queues.enter(ctx, string(table), partition, true)
+	if err != nil {
+		return false, err
+	}
+	defer leave()
+	defer func(start time.Time) { db.observe("lwt", start, err) }(time.Now())
+
+	text := func(c conditional) string { return db.text(string(table), c.mutation) + " IF " + c.condition }
+	if len(changes) == 1 {
+		applied, err = readApplied(db.session.Query(text(changes[0]), changes[0].values...).WithContext(ctx).NoSkipMetadata().Iter())
+		return applied, translate(err)
+	}
+	batch := db.session.NewBatch(gocql.UnloggedBatch).WithContext(ctx)
+	for _, c := range changes {
+		batch.Query(text(c), c.values...)
+	}
+	// The driver drops a failed scan's error, and leaves it in the iterator.
+	applied, iter, err := db.session.ExecuteBatchCAS(batch, make([]any, refusalColumns)...)
+	if err == nil {
+		err = errors.Join(checkAnswer(iter), iter.Close())
+	}
+	return applied && err == nil, translate(err)
+}
+
+// answer is the part of a [gocql.Iter] that an LWT's result needs.
+type answer interface {
+	Columns() []gocql.ColumnInfo
+	Scan(dest ...any) bool
+	Close() error
+}
+
+var errNoVerdict = errors.New("the answer to a conditional statement does not say whether it applied")
+
+func checkAnswer(a answer) error {
+	columns := a.Columns()
+	if len(columns) == 0 || columns[0].Name != "[applied]" || columns[0].TypeInfo.Type() != gocql.TypeBoolean {
+		return errNoVerdict
+	}
+	return nil
+}
+
+// readApplied takes only a clear yes or no. Anything else is an error, so an unknown outcome.
+func readApplied(a answer) (bool, error) {
+	var applied *bool
+	if checkAnswer(a) == nil {
+		dest := make([]any, len(a.Columns()))
+		dest[0] = &applied
+		a.Scan(dest...)
+	}
+	if err := a.Close(); err != nil {
+		return false, err
+	}
+	if applied == nil {
+		return false, errNoVerdict
+	}
+	return *applied, nil
+}
+
+// write sends plain changes to one partition. Their timestamps make them safe to repeat.
+func (db *DB) write(ctx context.Context, table plainTable, changes ...timed) error {
+	bind := func(t timed) (string, []any) {
+		return db.text(string(table), t.mutation, "TIMESTAMP ?"), append([]any{t.stamp}, t.values...)
+	}
+	return db.repeat(ctx, "write", func() error {
+		if len(changes) == 1 {
+			text, values := bind(changes[0])
+			return db.session.Query(text, values...).WithContext(ctx).Exec()
+		}
+		batch := db.session.NewBatch(gocql.UnloggedBatch).WithContext(ctx)
+		for _, t := range changes {
+			text, values := bind(t)
+			batch.Query(text, values...)
+		}
+		return db.session.ExecuteBatch(batch)
+	})
+}
+
+// selection is a SELECT.
+type selection struct {
+	columns, table string
+	// rest follows the table's name.
+	rest   string
+	values []any
+	level  gateway.Level
+	// partition is what a serial read queues for.
+	partition any
+	// routing, if set, picks the node for a statement that names no single partition.
+	routing []byte
+	// paged is for a result of no bounded size.
+	paged bool
+}
+
+var levels = map[gateway.Level]gocql.Consistency{
+	gateway.One:    gocql.LocalOne,
+	gateway.Quorum: gocql.LocalQuorum,
+	gateway.Serial: gocql.Consistency(gocql.LocalSerial),
+}
+
+// read returns what scan makes of each row.
+func read[T any](ctx context.Context, db *DB, s selection, scan func(gocql.Scanner) (T, error)) (rows []T, err error) {
+	kind := "read"
+	if s.level == gateway.Serial {
+		leave, err := db.queues.enter(ctx, s.table, s.partition, false)
+		if err != nil {
+			return nil, err
+		}
+		defer leave()
+		kind = "serial_read"
+	}
+	err = db.repeat(ctx, kind, func() error {
+		query := db.session.Query("SELECT "+s.columns+" FROM "+db.qualified(s.table)+" "+s.rest, s.values...).
+			WithContext(ctx).Consistency(levels[s.level]).RoutingKey(s.routing).PageSize(0)
+		if s.paged {
+			query.PageSize(256)
+		}
+		rows = nil
+		scanner := query.Iter().Scanner()
+		for scanner.Next() {
+			row, err := scan(scanner)
+			if err != nil {
+				return errors.Join(err, scanner.Err())
+			}
+			rows = append(rows, row)
+		}
+		return scanner.Err()
+	})
+	return rows, err
+}
+
+// only returns the zero T for no rows.
+func only[T any](rows []T, err error) (row T, _ error) {
+	if len(rows) > 0 {
+		row = rows[0]
+	}
+	return row, err
+}
+
+// repeat sends a statement again after a failure that another node, or a moment, may cure.
+func (db *DB) repeat(ctx context.Context, kind string, send func() error) error {
+	for try := 1; ; try++ {
+		start := time.Now()
+		err := send()
+		db.observe(kind, start, err)
+		if err == nil || try == maxTries || !passing(err) || pause(ctx, 20*time.Millisecond<<try) != nil {
+			return translate(err)
+		}
+	}
+}
+
+func passing(err error) bool {
+	var answered gocql.RequestError
+	if !errors.As(err, &answered) {
+		return !errors.Is(err, gocql.ErrSessionClosed)
+	}
+	switch answered.Code() {
+	case gocql.ErrCodeServer, gocql.ErrCodeUnavailable, gocql.ErrCodeOverloaded, gocql.ErrCodeBootstrapping,
+		gocql.ErrCodeReadTimeout, gocql.ErrCodeWriteTimeout, gocql.ErrCodeCASWriteUnknown:
+		return true
+	}
+	return false
+}
+
+func pause(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+	return ctx.Err()
+}
+
+var missingTable = regexp.MustCompile(`(?i)^(table|keyspace) \S+ does not exist|^unconfigured table`)
+
+// translate marks the one failure that the protocol tells apart. The coordinator finds a table
+// missing before it runs the statement.
+func translate(err error) error {
+	var answered gocql.RequestError
+	if errors.As(err, &answered) && answered.Code() == gocql.ErrCodeInvalid && missingTable.MatchString(answered.Message()) {
+		return fmt.Errorf("%w (%s): run extenddb verify", gateway.ErrNoTable, answered.Message())
+	}
+	return err
+}
+
+func (db *DB) observe(kind string, start time.Time, err error) {
+	result := "ok"
+	if err != nil {
+		result = "error"
+	}
+	db.seconds.WithLabelValues(kind, result).Observe(time.Since(start).Seconds())
+}

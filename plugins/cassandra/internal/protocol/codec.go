@@ -1,0 +1,113 @@
+package protocol
+
+import (
+	"errors"
+	"fmt"
+
+	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/extenddb-go/extenddb/plugins/cassandra/internal/gateway"
+)
+
+// errUnreadable stops whoever meets a record that it cannot read. Nothing is ever guessed.
+var errUnreadable = errors.New("a stored record cannot be read")
+
+// layout lists a record's fields in their stored order.
+type layout[T any] func(*T, *codec)
+
+// listOf is the layout of a record that is just a list.
+func listOf[T any](element layout[T]) layout[[]T] {
+	return func(items *[]T, c *codec) { list(c, items, element) }
+}
+
+// encode writes the database's current format number, and then the fields.
+func encode[T any](s *Store, record T, fields layout[T]) []byte {
+	c := codec{data: []byte{byte(s.format.Load())}}
+	fields(&record, &c)
+	return c.data
+}
+
+// decode reads what encode wrote. The result shares memory with data.
+func decode[T any](s *Store, data []byte, fields layout[T]) (record T, err error) {
+	if len(data) == 0 {
+		return record, fmt.Errorf("%w: it is empty", errUnreadable)
+	}
+	if err := s.reads(int(data[0])); err != nil {
+		return record, fmt.Errorf("%w: %w", errUnreadable, err)
+	}
+	c := codec{data: data[1:], reading: true}
+	if fields(&record, &c); c.damaged || len(c.data) > 0 {
+		return record, fmt.Errorf("%w: it is damaged", errUnreadable)
+	}
+	return record, nil
+}
+
+// codec appends fields to data, or when reading consumes them from it.
+type codec struct {
+	data    []byte
+	reading bool
+	damaged bool
+}
+
+func (c *codec) consume(length int) {
+	if length < 0 {
+		c.damaged, c.data = true, nil
+		return
+	}
+	c.data = c.data[length:]
+}
+
+func number[N ~int | ~int64](c *codec, n *N) {
+	if !c.reading {
+		c.data = protowire.AppendVarint(c.data, uint64(*n))
+		return
+	}
+	value, length := protowire.ConsumeVarint(c.data)
+	*n = N(value)
+	c.consume(length)
+}
+
+func (c *codec) bytes(b *[]byte) {
+	if !c.reading {
+		c.data = protowire.AppendBytes(c.data, *b)
+		return
+	}
+	value, length := protowire.ConsumeBytes(c.data)
+	if len(value) > 0 {
+		*b = value[:len(value):len(value)]
+	}
+	c.consume(length)
+}
+
+func (c *codec) flag(f *bool) {
+	n := int(protowire.EncodeBool(*f))
+	if number(c, &n); c.reading {
+		*f = n != 0
+	}
+}
+
+func (c *codec) id(id *gateway.ID) {
+	switch {
+	case !c.reading:
+		c.data = append(c.data, id[:]...)
+	case len(c.data) < len(id):
+		c.consume(-1)
+	default:
+		c.consume(copy(id[:], c.data))
+	}
+}
+
+func list[T any](c *codec, items *[]T, element layout[T]) {
+	count := len(*items)
+	if number(c, &count); c.reading {
+		// Every element takes a byte at least.
+		if count < 0 || count > len(c.data) {
+			c.consume(-1)
+			return
+		}
+		*items = make([]T, count)
+	}
+	for i := range *items {
+		element(&(*items)[i], c)
+	}
+}

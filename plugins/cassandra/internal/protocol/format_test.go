@@ -1,0 +1,124 @@
+package protocol
+
+import (
+	"encoding/hex"
+	"errors"
+	"reflect"
+	"strings"
+	"testing"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/extenddb-go/extenddb/plugins/cassandra/internal/gateway"
+	"github.com/extenddb-go/extenddb/sdk"
+)
+
+// nextFormat belongs to a later release, which would write records that this one refuses.
+const nextFormat = NewestFormat + 1
+
+func (s stage) migrate(a *actor) (format int) {
+	s.Helper()
+	report, err := a.Migrate(s.Context(), sdk.MigrateRequest{})
+	must(s, err)
+	return report.Format
+}
+
+func TestOlderAndNewerPluginsFinishEachOthersTransactions(t *testing.T) {
+	t.Parallel()
+	s := newStage(t)
+	newer := func() *actor {
+		a := s.release(nextFormat)
+		// The witness is of the older release, and stays listed.
+		must(s, s.witness.beat(s.Context()))
+		s.equal("the format beside an older instance", s.migrate(a), NewestFormat)
+		return a
+	}
+	s.run("the newer begins", func(s stage) { s.failEachStatement(transaction, diesAfter, newer, s.actor) })
+	s.run("the older begins", func(s stage) { s.failEachStatement(transaction, diesAfter, s.actor, newer) })
+}
+
+func TestTheFormatRisesOnlyWhenEveryInstanceReadsIt(t *testing.T) {
+	t.Parallel()
+	s := newStage(t)
+	p, q, older := newKey(1), newKey(2), s.actor()
+	left := s.stopAt(older, "commit", func() { older.commit(put("old format", p, q)) })
+	must(s, left.deliver(s.Context()))
+	older.die()
+	must(s, s.witness.announce(s.Context(), 0))
+
+	// An older instance joins just after the newer one has found that it is alone.
+	newer, joiner := s.release(nextFormat), s.actor()
+	raise := s.stopAt(newer, "raise format", func() { _, _ = newer.Migrate(newer.life, sdk.MigrateRequest{}) })
+	_, err := joiner.join(s.Context())
+	must(s, err)
+	raise.resume()
+	s.equal("the format beside an older instance", s.migrate(joiner), NewestFormat)
+
+	must(s, joiner.announce(s.Context(), 0))
+	s.witness = newer
+	s.equal("the format once it has left", s.migrate(newer), nextFormat)
+	s.recoverAll(newer)
+	s.expect(p, "old format")
+	s.expect(q, "old format")
+
+	if _, err := Open(s.Context(), s.db, hclog.NewNullLogger()); err == nil || !strings.Contains(err.Error(), "has format 2") {
+		t.Errorf("an older plugin opened the keyspace with the error %v", err)
+	}
+}
+
+// These bytes are in users' databases. A change to them needs a new format.
+func TestFormatOneIsFixed(t *testing.T) {
+	lane, logged := laneTurn{id: gateway.ID{2}, turn: 300}, entry{epoch: 7, data: []byte("e")}
+	const id = "000000000000000000000000000000"
+	fixed(t, "01"+"01"+"01"+id+"01"+"0507"+"03"+"02"+id+"ac02"+"01"+"05"+"0170"+"01"+"0173"+"09", listOf((*hint).fields), []hint{{
+		attempt: gateway.ID{1}, epochs: []sdk.SpaceEpoch{{Space: 5, Epoch: 7}}, seal: 3, lane: lane,
+		groups: []group{{space: 5, partition: []byte("p"), sorts: [][]byte{[]byte("s")}, logBytes: 9}},
+	}})
+	fixed(t, "01"+"02"+id+"ac02"+"01"+"04"+id+"0176"+"070165", (*intent).fields,
+		intent{lane: lane, writes: true, state: sdk.State{Version: sdk.Version{4}, Value: []byte("v")}, entry: logged})
+	fixed(t, "01"+"070165", (*entry).fields, logged)
+	fixed(t, "01"+"01"+"070165", listOf((*entry).fields), []entry{logged})
+	fixed(t, "01"+"01"+"06"+"0170"+"0173"+"01"+id+"01", listOf((*openSlot).fields),
+		[]openSlot{{batch: 6, partition: []byte("p"), sort: []byte("s"), attempt: gateway.ID{1}, placeholder: true}})
+}
+
+func fixed[T any](t *testing.T, want string, fields layout[T], record T) {
+	t.Helper()
+	s := newStore(nil, nil, defaultOptions())
+	stored := encode(s, record, fields)
+	if got := hex.EncodeToString(stored); got != want {
+		t.Errorf("%+v is stored as %s, want %s", record, got, want)
+	}
+	if got, err := decode(s, stored, fields); err != nil || !reflect.DeepEqual(got, record) {
+		t.Errorf("%+v is read as %+v, with the error %v", record, got, err)
+	}
+	for _, other := range [][]byte{stored[:len(stored)-1], append(stored, 0), append([]byte{nextFormat}, stored[1:]...)} {
+		if _, err := decode(s, other, fields); !errors.Is(err, errUnreadable) {
+			t.Errorf("%x is read with the error %v", other, err)
+		}
+	}
+}
+
+func FuzzDecode(f *testing.F) {
+	s := newStore(nil, nil, defaultOptions())
+	f.Add(encode(s, []hint{{groups: []group{{partition: []byte("p"), sorts: [][]byte{nil}}}}}, listOf((*hint).fields)))
+	f.Add(encode(s, intent{writes: true}, (*intent).fields))
+	f.Add(encode(s, []openSlot{{batch: 1}}, listOf((*openSlot).fields)))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		survives(t, s, data, listOf((*hint).fields))
+		survives(t, s, data, (*intent).fields)
+		survives(t, s, data, listOf((*entry).fields))
+		survives(t, s, data, listOf((*openSlot).fields))
+	})
+}
+
+// survives requires that whatever can be read is the same after it is written and read again.
+func survives[T any](t *testing.T, s *Store, data []byte, fields layout[T]) {
+	record, err := decode(s, data, fields)
+	if err != nil {
+		return
+	}
+	if again, err := decode(s, encode(s, record, fields), fields); err != nil || !reflect.DeepEqual(again, record) {
+		t.Errorf("%+v became %+v, with the error %v", record, again, err)
+	}
+}

@@ -1,0 +1,186 @@
+package protocol
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/extenddb-go/extenddb/plugins/cassandra/internal/gateway"
+	"github.com/extenddb-go/extenddb/sdk"
+)
+
+// maxSnapshotTries bounds how often a snapshot starts over before it answers ErrAborted.
+const maxSnapshotTries = 4
+
+// Get implements [sdk.Store].
+func (s *Store) Get(ctx context.Context, req sdk.GetRequest) ([]sdk.State, error) {
+	groups := groupKeys(req.Keys)
+	for _, g := range groups {
+		sp, err := s.space(ctx, g.space)
+		if err != nil {
+			return nil, err
+		}
+		if sp.Derived && req.Consistency == sdk.Snapshot {
+			return nil, wrongKind(g.space)
+		}
+	}
+	var found map[sdk.KeyID]sdk.State
+	var err error
+	// One statement is one instant already.
+	if req.Consistency == sdk.Snapshot && len(groups) > 1 {
+		found, err = s.snapshot(ctx, req.Keys)
+	} else {
+		found, err = s.readStates(ctx, groups, req.Consistency)
+	}
+	if err != nil {
+		return nil, err
+	}
+	states := make([]sdk.State, len(req.Keys))
+	for i, key := range req.Keys {
+		states[i] = found[key.ID()]
+	}
+	return states, nil
+}
+
+func groupKeys(keys []sdk.Key) []group {
+	var groups []group
+	for _, run := range byPartition(slices.Clone(keys), func(key sdk.Key) (sdk.Key, int) { return key, 0 }) {
+		g := group{space: run[0].Space, partition: run[0].Partition}
+		for _, key := range run {
+			g.sorts = append(g.sorts, key.Sort)
+		}
+		groups = append(groups, g)
+	}
+	return groups
+}
+
+func statesByKey(groups []group, rows [][]gateway.Row) map[sdk.KeyID]sdk.State {
+	states := make(map[sdk.KeyID]sdk.State)
+	for i, g := range groups {
+		for _, row := range rows[i] {
+			states[sdk.Key{Space: g.space, Partition: g.partition, Sort: row.Sort}.ID()] = row.State
+		}
+	}
+	return states
+}
+
+func (s *Store) readStates(ctx context.Context, groups []group, consistency sdk.Consistency) (map[sdk.KeyID]sdk.State, error) {
+	rows := make([][]gateway.Row, len(groups))
+	err := each(groups, func(i int, g group) error {
+		sp, err := s.space(ctx, g.space)
+		if err != nil {
+			return err
+		}
+		if level := sp.level(consistency); level == gateway.Serial {
+			rows[i], err = s.readCurrent(ctx, g)
+		} else {
+			rows[i], err = s.db.ReadRows(ctx, sp.Space, g.partition, g.sorts, level)
+		}
+		return s.explain(ctx, g.space, err)
+	})
+	return statesByKey(groups, rows), err
+}
+
+func (sp *space) level(consistency sdk.Consistency) gateway.Level {
+	switch {
+	case consistency == sdk.Eventual:
+		return gateway.One
+	case sp.Derived:
+		return gateway.Quorum
+	}
+	return gateway.Serial
+}
+
+// readGroup reads rows of a checked space as they are stored, at one instant.
+func (s *Store) readGroup(ctx context.Context, g group) ([]gateway.Row, error) {
+	rows, err := s.db.ReadRows(ctx, sdk.Space{ID: g.space}, g.partition, g.sorts, gateway.Serial)
+	return rows, s.explain(ctx, g.space, err)
+}
+
+// readCurrent is readGroup at an instant when no row had a committed write waiting in an intent.
+func (s *Store) readCurrent(ctx context.Context, g group) ([]gateway.Row, error) {
+	for {
+		rows, err := s.readGroup(ctx, g)
+		if err != nil {
+			return nil, err
+		}
+		stale := false
+		for _, row := range rows {
+			outdated, err := s.catchUp(ctx, g, row)
+			if err != nil {
+				return nil, err
+			}
+			stale = stale || outdated
+		}
+		if !stale {
+			return rows, nil
+		}
+	}
+}
+
+// catchUp reports whether a row must be read again, because the write in its intent is decided.
+// It finishes that write. An attempt that is undecided now was so when the row was read, so a
+// reader neither waits for it nor aborts it.
+func (s *Store) catchUp(ctx context.Context, g group, row gateway.Row) (outdated bool, err error) {
+	if !isIntent(row) {
+		return false, nil
+	}
+	in, err := decode(s, row.Held, (*intent).fields)
+	if err != nil || !in.writes {
+		return false, err
+	}
+	err = s.persist(ctx, func() (err error) {
+		outdated, err = s.help(ctx, g, row, in, false)
+		return err
+	})
+	return outdated, err
+}
+
+// snapshot reads rows of several partitions at one instant. A row that has the same version before
+// and after that instant had it then, as versions never return. Absence can return, so the absent
+// rows supply the instant: by one read if they share a partition, else by a commit that checks them.
+func (s *Store) snapshot(ctx context.Context, keys []sdk.Key) (map[sdk.KeyID]sdk.State, error) {
+	for try := range maxSnapshotTries {
+		states, err := s.readStates(ctx, groupKeys(keys), sdk.Strong)
+		if err != nil {
+			return nil, err
+		}
+		var absent, present []sdk.Key
+		for _, key := range keys {
+			if states[key.ID()].Exists() {
+				present = append(present, key)
+			} else {
+				absent = append(absent, key)
+			}
+		}
+		holds, err := s.absentAtOnce(ctx, absent)
+		if holds {
+			holds, err = s.unchanged(ctx, present, states)
+		}
+		if holds || err != nil {
+			return states, err
+		}
+		if err := s.backOff(ctx, try); err != nil {
+			return nil, err
+		}
+	}
+	return nil, fmt.Errorf("%w: the rows kept changing", sdk.ErrAborted)
+}
+
+func (s *Store) absentAtOnce(ctx context.Context, keys []sdk.Key) (bool, error) {
+	if len(groupKeys(keys)) <= 1 {
+		return s.unchanged(ctx, keys, nil)
+	}
+	var commit sdk.Commit
+	for _, key := range keys {
+		commit.Checks = append(commit.Checks, sdk.Check{Key: key, Version: sdk.Absent})
+	}
+	result, err := s.carryOut(ctx, newPlan(commit))
+	return err == nil && !result.Conflict, err
+}
+
+func (s *Store) unchanged(ctx context.Context, keys []sdk.Key, before map[sdk.KeyID]sdk.State) (bool, error) {
+	now, err := s.readStates(ctx, groupKeys(keys), sdk.Strong)
+	changed := func(key sdk.Key) bool { return now[key.ID()].Version != before[key.ID()].Version }
+	return err == nil && !slices.ContainsFunc(keys, changed), err
+}

@@ -1,0 +1,155 @@
+package protocol
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/extenddb-go/extenddb/plugins/cassandra/internal/gateway"
+	"github.com/extenddb-go/extenddb/sdk"
+)
+
+// Reading the archive starts small, as a batch may have 4 MiB, and doubles up to a limit.
+const (
+	firstArchiveRead = 4
+	maxArchiveRead   = 32
+)
+
+// errBatchMissing means a concurrent trim or drop, or else that the archive has lost data.
+var errBatchMissing = errors.New("a batch is missing from the log's archive")
+
+// head is a shard's head, decoded.
+type head struct {
+	gateway.Head
+	open []openSlot
+}
+
+func (h head) position() int64 { return gateway.EndOf(h.Newest.Number) }
+
+func (s *Store) readHead(ctx context.Context, shard gateway.Shard) (h head, err error) {
+	if h.Head, err = s.db.ReadHead(ctx, shard); err != nil || len(h.OpenSlots) == 0 {
+		return h, err
+	}
+	h.open, err = decode(s, h.OpenSlots, listOf((*openSlot).fields))
+	return h, err
+}
+
+// keptHead reads the head of a log that must not be dropped. The record is read second, as
+// dropping changes it first.
+func (s *Store) keptHead(ctx context.Context, shard gateway.Shard) (head, error) {
+	h, err := s.readHead(ctx, shard)
+	if err != nil {
+		return h, err
+	}
+	record, err := s.record(ctx, shard.Space)
+	switch {
+	case err != nil:
+		return h, err
+	case record.Phase < gateway.Live || record.Phase == gateway.Dropped:
+		return h, noSpace(shard.Space)
+	case shard.Index >= record.Shards:
+		return h, fmt.Errorf("%w: space %d has no shard %d", sdk.ErrInvalid, shard.Space, shard.Index)
+	}
+	return h, nil
+}
+
+// ReadLog implements [sdk.Store].
+func (s *Store) ReadLog(ctx context.Context, req sdk.ReadLogRequest) (sdk.LogPage, error) {
+	shard := gateway.Shard{Space: req.Space, Index: req.Shard}
+	return s.waiter.Await(ctx, req.Wait, func() (sdk.LogPage, error) {
+		for trimmed := int64(-1); ; {
+			h, err := s.keptHead(ctx, shard)
+			if err != nil {
+				return sdk.LogPage{}, err
+			}
+			page, err := s.readEntries(ctx, shard, h, req)
+			if !errors.Is(err, errBatchMissing) || h.Trim.Position == trimmed {
+				return page, err
+			}
+			trimmed = h.Trim.Position
+		}
+	})
+}
+
+func (s *Store) readEntries(ctx context.Context, shard gateway.Shard, h head, req sdk.ReadLogRequest) (sdk.LogPage, error) {
+	page := sdk.LogPage{Head: h.position(), Trimmed: h.Trim.Position}
+	after := max(req.After, page.Trimmed)
+	next, size := after/gateway.PositionsPerBatch+1, 0
+	for count := int64(firstArchiveRead); next <= h.Newest.Number; count = min(2*count, maxArchiveRead) {
+		batches, err := s.readBatches(ctx, shard, h, next, count)
+		if err != nil {
+			return sdk.LogPage{}, err
+		}
+		for ; len(batches) > 0 && batches[0].Number == next; batches, next = batches[1:], next+1 {
+			entries, err := decode(s, batches[0].Entries, listOf((*entry).fields))
+			if err != nil {
+				return sdk.LogPage{}, err
+			}
+			for i, e := range entries {
+				position := gateway.EndOf(next) - int64(len(entries)-1-i)
+				if position <= after {
+					continue
+				}
+				page.Entries = append(page.Entries, sdk.LogEntry{Position: position, Epoch: e.epoch, Data: e.data})
+				if size += len(e.data); req.Limit.Reached(len(page.Entries), size) {
+					return page, nil
+				}
+			}
+		}
+	}
+	return page, nil
+}
+
+// readBatches returns up to count batches, beginning with first.
+func (s *Store) readBatches(ctx context.Context, shard gateway.Shard, h head, first, count int64) ([]gateway.LogBatch, error) {
+	if first == h.Newest.Number {
+		return []gateway.LogBatch{h.Newest}, nil
+	}
+	batches, err := s.db.ReadArchive(ctx, shard, first, min(first+count, h.Newest.Number)-1)
+	if err == nil && (len(batches) == 0 || batches[0].Number != first) {
+		err = fmt.Errorf("%w: space %d, shard %d, batch %d", errBatchMissing, shard.Space, shard.Index, first)
+	}
+	return batches, err
+}
+
+// TrimLog implements [sdk.Store]. It raises the trim point, deletes the batches that end at or
+// before it, and notes how far it got. The next trim finishes an interrupted one.
+func (s *Store) TrimLog(ctx context.Context, through sdk.LogPosition) error {
+	shard := gateway.Shard{Space: through.Space, Index: through.Shard}
+	return s.persist(ctx, func() error {
+		for {
+			h, err := s.keptHead(ctx, shard)
+			if err != nil {
+				return err
+			}
+			to := h.Trim
+			if position := min(through.Position, h.position()); position > to.Position {
+				to.Position = position
+			} else {
+				if to.Purged = to.Position / gateway.PositionsPerBatch; to.Purged <= h.Trim.Purged {
+					return nil
+				}
+				if err := s.db.PurgeArchive(ctx, shard, h.Trim.Purged+1, to.Purged); err != nil {
+					return err
+				}
+			}
+			// Whether this or a rival's applied, the next round sees what is left to do.
+			if _, err := s.db.MoveTrim(ctx, shard, h.Trim, to); err != nil {
+				return err
+			}
+		}
+	})
+}
+
+func (s *Store) dropLog(ctx context.Context, shard gateway.Shard) error {
+	h, err := s.db.ReadHead(ctx, shard)
+	if err != nil || h.Newest.Number == 0 {
+		return err
+	}
+	if err := s.db.PurgeArchive(ctx, shard, h.Trim.Purged+1, h.Newest.Number); err != nil {
+		return err
+	}
+	// A refusal means that a concurrent drop has deleted it.
+	_, err = s.db.DeleteHead(ctx, shard)
+	return err
+}

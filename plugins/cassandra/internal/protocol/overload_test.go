@@ -1,0 +1,45 @@
+package protocol
+
+import (
+	"context"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/extenddb-go/extenddb/sdk"
+)
+
+// Here an attempt outlasts both a writer's patience and two sweeps.
+func TestRivalsCommitOnAnOverloadedCluster(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		slow := network{newModel(), func(ctx context.Context, st *statement) error {
+			time.Sleep(100 * time.Millisecond)
+			if st.name == "plant" || st.name == "commit" {
+				time.Sleep(4 * time.Second)
+			}
+			return st.deliver(ctx)
+		}}
+		var rivals []*actor
+		for range 3 {
+			store, err := Open(t.Context(), slow, hclog.NewNullLogger())
+			must(t, err)
+			defer store.Close()
+			must(t, store.EnsureSpace(t.Context(), firstSpace))
+			rivals = append(rivals, &actor{Store: store})
+		}
+		keys := []sdk.Key{newKey(1), newKey(1)}
+		must(t, each(rivals, func(_ int, a *actor) error {
+			// The host sends an aborted commit again.
+			outcome := "refused"
+			for try := 0; try < 5 && outcome == "refused"; try++ {
+				outcome = a.commit(put("value", keys...))
+			}
+			if outcome != "committed" {
+				t.Errorf("a commit ended: %s", outcome)
+			}
+			return nil
+		}))
+	})
+}

@@ -1,0 +1,134 @@
+package protocol
+
+import (
+	"bytes"
+	"context"
+
+	"github.com/extenddb-go/extenddb/plugins/cassandra/internal/gateway"
+	"github.com/extenddb-go/extenddb/sdk"
+)
+
+// Cassandra limits a read by rows, not bytes, so a page is fetched in parts that are sized by the
+// rows that the space has shown lately.
+const (
+	assumedRowBytes = 32 << 10
+	maxFetchRows    = 256
+	maxFetchBytes   = 4 << 20
+)
+
+// Range implements [sdk.Store].
+func (s *Store) Range(ctx context.Context, req sdk.RangeRequest) (sdk.Page, error) {
+	sp, err := s.space(ctx, req.Space)
+	if err != nil {
+		return sdk.Page{}, err
+	}
+	q := gateway.RangeQuery{
+		Space: sp.Space, Partition: req.Partition, Sorts: gateway.SortRange{Start: req.Start, End: req.End},
+		Reverse: req.Reverse, Level: sp.level(req.Consistency),
+	}
+	return s.fillPage(ctx, sp, req.Limit, req.Consistency, func(last *gateway.Row, count int) ([]gateway.Row, error) {
+		switch q.Limit = count; {
+		case last == nil:
+		case !q.Reverse:
+			q.Sorts.Start = append(bytes.Clone(last.Sort), 0)
+		case len(last.Sort) == 0:
+			return nil, nil
+		default:
+			q.Sorts.End = last.Sort
+		}
+		return s.db.RangeRows(ctx, q)
+	})
+}
+
+// Scan implements [sdk.Store]. A segment is a range of tokens.
+//
+// A strong scan reads at quorum, as SERIAL covers only one partition. It misses nothing but a
+// statement that timed out half way and that nobody has seen, which takes effect later, if at all.
+func (s *Store) Scan(ctx context.Context, req sdk.ScanRequest) (sdk.Page, error) {
+	sp, err := s.space(ctx, req.Space)
+	if err != nil {
+		return sdk.Page{}, err
+	}
+	if len(req.AfterPartition) > 0 && gateway.SegmentOf(req.AfterPartition, req.Segment.Count) != req.Segment.Index {
+		return sdk.Page{}, sdk.ErrOutsideSegment
+	}
+	q := gateway.ScanQuery{
+		Space: sp.Space, Sorts: withPrefix(req.SortPrefix), AfterPartition: req.AfterPartition, AfterSort: req.AfterSort,
+		Level: min(sp.level(req.Consistency), gateway.Quorum),
+	}
+	q.FirstToken, q.LastToken = gateway.TokenRange(req.Segment)
+	return s.fillPage(ctx, sp, req.Limit, req.Consistency, func(last *gateway.Row, count int) ([]gateway.Row, error) {
+		if q.Limit = count; last != nil {
+			q.AfterPartition, q.AfterSort = last.Partition, last.Sort
+		}
+		return s.db.ScanRows(ctx, q)
+	})
+}
+
+func withPrefix(prefix []byte) gateway.SortRange {
+	end := bytes.Clone(prefix)
+	for len(end) > 0 && end[len(end)-1] == 0xff {
+		end = end[:len(end)-1]
+	}
+	if len(end) > 0 {
+		end[len(end)-1]++
+	}
+	return gateway.SortRange{Start: prefix, End: end}
+}
+
+// fillPage calls fetch for up to count rows after the last one, until the page is full.
+func (s *Store) fillPage(ctx context.Context, sp *space, limit sdk.Limit, consistency sdk.Consistency,
+	fetch func(last *gateway.Row, count int) ([]gateway.Row, error),
+) (sdk.Page, error) {
+	page := sdk.PageBuilder{Limit: limit}
+	var last *gateway.Row
+	for size, skipped := 0, 0; ; {
+		fitting := min(limit.Bytes-size, maxFetchBytes)/int(sp.rowBytes.Load()) + 1
+		count := min(min(limit.Count-len(page.Page.Rows), fitting)+skipped, maxFetchRows)
+		rows, err := fetch(last, count)
+		if err != nil {
+			return sdk.Page{}, s.explain(ctx, sp.ID, err)
+		}
+		sp.noteSizes(rows)
+		for _, row := range rows {
+			if consistency != sdk.Eventual {
+				if row, err = s.currentRow(ctx, sp.ID, row); err != nil {
+					return sdk.Page{}, err
+				}
+			}
+			if !row.Exists() {
+				skipped++
+			} else if size += len(row.Value); !page.Add(row.Row) {
+				return page.Page, nil
+			}
+		}
+		if len(rows) < count {
+			return page.Page, nil
+		}
+		last = &rows[len(rows)-1]
+	}
+}
+
+func (s *Store) currentRow(ctx context.Context, id sdk.SpaceID, row gateway.Row) (gateway.Row, error) {
+	if !isIntent(row) {
+		return row, nil
+	}
+	g := group{space: id, partition: row.Partition, sorts: [][]byte{row.Sort}}
+	if outdated, err := s.catchUp(ctx, g, row); err != nil || !outdated {
+		return row, err
+	}
+	rows, err := s.readCurrent(ctx, g)
+	return find(rows, row.Sort), err
+}
+
+// noteSizes follows large rows at once, and small ones gradually.
+func (sp *space) noteSizes(rows []gateway.Row) {
+	if len(rows) == 0 {
+		return
+	}
+	size := max(sp.rowBytes.Load()/4, 1)
+	for _, row := range rows {
+		size = max(size, int64(len(row.Value)))
+	}
+	sp.rowBytes.Store(size)
+}

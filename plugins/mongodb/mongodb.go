@@ -1,0 +1,157 @@
+// Package mongodb stores every space in one collection of a MongoDB replica set.
+//
+// document.go has the layout, and commit.go says what makes commits serializable.
+package mongodb
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/prometheus/client_golang/prometheus"
+	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo"
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
+	"go.mongodb.org/mongo-driver/v2/mongo/readconcern"
+	"go.mongodb.org/mongo-driver/v2/mongo/readpref"
+	"go.mongodb.org/mongo-driver/v2/mongo/writeconcern"
+	"go.mongodb.org/mongo-driver/v2/x/mongo/driver/connstring"
+
+	"github.com/extenddb-go/extenddb/sdk"
+)
+
+// version is set by the release build.
+var version = "dev"
+
+const (
+	// oldestWireVersion is that of MongoDB 7.0.
+	oldestWireVersion = 21
+	// defaultSelectionTimeout is how long a call waits for a primary.
+	defaultSelectionTimeout = 2 * time.Second
+	// groupTimeout bounds work that serves many callers.
+	groupTimeout = 15 * time.Second
+	// Fewer round trips in flight make larger groups, which cost less for each call.
+	parallelGets = 2
+)
+
+// Plugin returns the MongoDB backend. Its storage URL is a connection string.
+func Plugin() sdk.Plugin {
+	return sdk.Plugin{
+		Description: sdk.Description{Name: "mongodb", Version: version, OldestFormat: format, NewestFormat: format},
+		Open:        open,
+	}
+}
+
+type store struct {
+	client *mongo.Client
+	db     *mongo.Database
+	data   *mongo.Collection
+	logger hclog.Logger
+
+	eventualGets, strongGets *sdk.GetGroup
+	// Commits with derived writes are large, so they do not share a group with the others.
+	commits, derivedCommits *sdk.CommitGroup
+	waiter                  sdk.LogWaiter
+	sweeper                 *sdk.Sweeper
+	sizes                   typicalSizes
+	evicting                sync.Mutex
+
+	batchSizes prometheus.Histogram
+	retries    prometheus.Counter
+}
+
+func open(ctx context.Context, config sdk.Config) (sdk.Store, error) {
+	s, err := sdk.ParseURL(config.URL, connect)
+	if err != nil {
+		return nil, err
+	}
+	s.logger = cmp.Or(config.Logger, hclog.NewNullLogger())
+	s.sweeper = sdk.StartSweeper(s.logger, s.sweep)
+	s.eventualGets = sdk.NewGetGroup(parallelGets, s.keyReader(sdk.Eventual))
+	s.strongGets = sdk.NewGetGroup(parallelGets, s.keyReader(sdk.Strong))
+	// One batch at a time, as two would conflict on a log's head.
+	s.commits = sdk.NewCommitGroup(1, sdk.InBatches(maxBatchKeys, (&committer{store: s}).apply))
+	s.derivedCommits = sdk.NewCommitGroup(1, sdk.InBatches(maxBatchKeys, (&committer{store: s, guard: 1}).apply))
+	s.batchSizes = prometheus.NewHistogram(prometheus.HistogramOpts{
+		Name:    "mongodb_group_commits",
+		Help:    "Commits that shared one transaction and one flush.",
+		Buckets: prometheus.ExponentialBuckets(1, 2, 9),
+	})
+	s.retries = prometheus.NewCounter(prometheus.CounterOpts{
+		Name: "mongodb_transaction_retries_total",
+		Help: "Transactions that lost to another and were run again.",
+	})
+	if err := s.checkServer(ctx); err != nil {
+		_ = s.Close()
+		return nil, explain(err)
+	}
+	return s, nil
+}
+
+// connect overrides the options of the URL that the guarantees depend on. It sends nothing yet.
+func connect(url string) (*store, error) {
+	if !strings.HasPrefix(url, "mongodb://") && !strings.HasPrefix(url, "mongodb+srv://") {
+		return nil, errors.New("it must start with mongodb:// or mongodb+srv://")
+	}
+	parsed, err := connstring.ParseAndValidate(url)
+	if err != nil {
+		return nil, fmt.Errorf("%w; the form is mongodb://user:password@host:port/database?option=value", err)
+	}
+	name := cmp.Or(parsed.Database, "extenddb")
+	durable := writeconcern.Majority()
+	durable.Journal = new(true)
+	client, err := mongo.Connect(options.Client().
+		SetServerSelectionTimeout(defaultSelectionTimeout).
+		ApplyURI(url).
+		SetAppName(appName(name)).
+		SetReadPreference(readpref.Primary()).
+		SetReadConcern(readconcern.Snapshot()).
+		SetWriteConcern(durable))
+	if err != nil {
+		return nil, err
+	}
+	db := client.Database(name)
+	return &store{client: client, db: db, data: db.Collection(dataCollection)}, nil
+}
+
+func (s *store) checkServer(ctx context.Context) error {
+	var hello struct {
+		SetName        string `bson:"setName"`
+		Message        string `bson:"msg"`
+		Primary        bool   `bson:"isWritablePrimary"`
+		MaxWireVersion int    `bson:"maxWireVersion"`
+	}
+	switch err := s.db.RunCommand(ctx, bson.M{"hello": 1}).Decode(&hello); {
+	case err != nil:
+		return err
+	case hello.Message == "isdbgrid":
+		return errors.New("the MongoDB server is a sharded cluster's router: use a replica set")
+	case hello.SetName == "":
+		return errStandalone
+	case !hello.Primary:
+		return errors.New("the MongoDB server is not the primary: take directConnection out of the storage URL")
+	case hello.MaxWireVersion < oldestWireVersion:
+		return errors.New("the MongoDB server is too old: upgrade it to 7.0 or later")
+	}
+	_, err := s.storedFormats(ctx)
+	return err
+}
+
+func (s *store) Collectors() []prometheus.Collector {
+	return []prometheus.Collector{s.batchSizes, s.retries}
+}
+
+func (s *store) Close() error {
+	s.sweeper.Stop()
+	ctx, cancel := context.WithTimeout(context.Background(), cleanUpTimeout)
+	defer cancel()
+	if err := s.client.Disconnect(ctx); err != nil {
+		return fmt.Errorf("disconnecting from MongoDB: %w", err)
+	}
+	return nil
+}

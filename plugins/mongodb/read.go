@@ -1,0 +1,146 @@
+package mongodb
+
+import (
+	"cmp"
+	"context"
+	"encoding/hex"
+	"sync/atomic"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
+
+	"github.com/extenddb-go/extenddb/sdk"
+)
+
+func (s *store) Get(ctx context.Context, req sdk.GetRequest) ([]sdk.State, error) {
+	if req.Consistency == sdk.Eventual {
+		return s.eventualGets.Get(ctx, req.Keys)
+	}
+	return s.strongGets.Get(ctx, req.Keys)
+}
+
+func (s *store) keyReader(consistency sdk.Consistency) sdk.KeyReader {
+	return func(keys []sdk.Key) (states []sdk.State, missing []sdk.SpaceID, err error) {
+		ctx, cancel := context.WithTimeout(context.Background(), groupTimeout)
+		defer cancel()
+		ids := make([]string, 0, 2*len(keys))
+		for _, key := range keys {
+			ids = append(ids, spaceID(key.Space), rowID(key))
+		}
+		var found map[string]document
+		err = s.read(ctx, consistency, func(ctx context.Context) (err error) {
+			found, err = s.lookUp(ctx, ids...)
+			return err
+		})
+		states = make([]sdk.State, len(keys))
+		for i, key := range keys {
+			states[i] = found[ids[2*i+1]].state
+			if !found[ids[2*i]].live {
+				missing = append(missing, key.Space)
+			}
+		}
+		if err == nil && len(missing) > 0 {
+			err = s.requireData(ctx)
+		}
+		return states, missing, err
+	}
+}
+
+func (s *store) Range(ctx context.Context, req sdk.RangeRequest) (sdk.Page, error) {
+	idOf := func(sort []byte) string {
+		return rowID(sdk.Key{Space: req.Space, Partition: req.Partition, Sort: sort})
+	}
+	to := idOf(req.End)
+	if len(req.End) == 0 {
+		to = above(to)
+	}
+	query := pageQuery{space: req.Space, first: spaceID(req.Space), match: between(idOf(req.Start), to), limit: req.Limit}
+	if req.Reverse {
+		// Guards sort after the rows, and are dropped before them.
+		query.first, query.reverse = guardID(req.Space, 0), true
+	}
+	return s.readRows(ctx, query, req.Consistency)
+}
+
+func (s *store) Scan(ctx context.Context, req sdk.ScanRequest) (sdk.Page, error) {
+	partition, sort, end, err := req.ByteRange()
+	if err != nil {
+		return sdk.Page{}, err
+	}
+	match := bson.D{
+		{Key: "$gte", Value: rowID(sdk.Key{Space: req.Space, Partition: partition, Sort: sort})},
+		{Key: "$lt", Value: rowID(sdk.Key{Space: req.Space, Partition: end})},
+	}
+	if len(req.SortPrefix) > 0 {
+		match = append(match, bson.E{Key: "$regex", Value: "/" + hex.EncodeToString(req.SortPrefix) + "[^/]*$"})
+	}
+	return s.readRows(ctx, pageQuery{space: req.Space, first: spaceID(req.Space), match: withID(match), limit: req.Limit}, req.Consistency)
+}
+
+func (s *store) readRows(ctx context.Context, query pageQuery, consistency sdk.Consistency) (page sdk.Page, err error) {
+	var first document
+	var docs []document
+	err = s.read(ctx, consistency, func(ctx context.Context) (err error) {
+		first, docs, page.More, err = s.readPage(ctx, query)
+		return err
+	})
+	if err == nil && !first.live {
+		err = cmp.Or(s.requireData(ctx), sdk.ErrNoSpace)
+	}
+	page.Rows = make([]sdk.Row, len(docs))
+	for i := 0; i < len(docs) && err == nil; i++ {
+		page.Rows[i].State = docs[i].state
+		page.Rows[i].Partition, page.Rows[i].Sort, err = docs[i].keyParts()
+	}
+	return page, err
+}
+
+// pageQuery reads a page of documents and, in the same snapshot, one that sorts before them and
+// shows that their space is still there.
+type pageQuery struct {
+	space   sdk.SpaceID
+	first   string
+	match   bson.D
+	reverse bool
+	limit   sdk.Limit
+}
+
+func (s *store) readPage(ctx context.Context, query pageQuery) (first document, docs []document, more bool, err error) {
+	typical := s.sizes.of(query.space)
+	query.limit.Count = min(query.limit.Count, pageCount(query.limit.Bytes, typical.Load()))
+	direction := 1
+	if query.reverse {
+		direction = -1
+	}
+	opts := options.Find().SetSort(withID(direction)).SetHint(withID(1)).
+		SetLimit(int64(query.limit.Count + 1)).SetBatchSize(int32(query.limit.Count + 2))
+	size := 0
+	err = s.visit(ctx, bson.D{{Key: "$or", Value: bson.A{withID(query.first), query.match}}}, opts, func(doc document) bool {
+		if doc.id == query.first {
+			first = doc
+			return true
+		}
+		docs = append(docs, doc)
+		size += len(doc.state.Value)
+		more = query.limit.Reached(len(docs), size)
+		return !more
+	})
+	if len(docs) > 0 {
+		typical.Store(int64(size/len(docs)) + 1)
+	}
+	return first, docs, more, err
+}
+
+// typicalSizes remembers the mean size of the values in a space's last page. MongoDB has no byte
+// limit below 16 MiB, so a page's count must stand in for one. Spaces may share an entry: a wrong
+// size only costs a short page, or some reading in vain.
+type typicalSizes [1024]atomic.Int64
+
+func (t *typicalSizes) of(space sdk.SpaceID) *atomic.Int64 { return &t[int(space%sdk.SpaceID(len(t)))] }
+
+// pageCount is how many values of the typical size fill a page, with some to spare.
+func pageCount(bytes int, typical int64) int {
+	const unknownSize, maxCount = 1024, 4096
+	fit := min(bytes/int(cmp.Or(typical, unknownSize)), maxCount)
+	return fit + fit/8 + 2
+}

@@ -1,0 +1,136 @@
+package mongodb
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo"
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
+	"go.mongodb.org/mongo-driver/v2/mongo/readconcern"
+
+	"github.com/extenddb-go/extenddb/sdk"
+)
+
+const (
+	// A transaction that lost waits a random time up to a bound, which doubles between these.
+	minBackOff = time.Millisecond
+	maxBackOff = 16 * time.Millisecond
+	// maxContention is how long a transaction keeps losing before its caller gets ErrAborted.
+	maxContention = 10 * time.Second
+	// stallLimit is how long a transaction may leave the server waiting while it blocks others.
+	stallLimit     = 2 * time.Second
+	cleanUpTimeout = time.Second
+)
+
+// transact runs body in a transaction, and again whenever that loses to another.
+//
+// The transaction reads one snapshot and commits to a majority. If it wrote nothing, the server
+// commits an empty write for it. That proves the snapshot durable and the primary not deposed.
+func (s *store) transact(ctx context.Context, body func(ctx context.Context) error) error {
+	defer s.evictWhileBlocked()()
+	session, err := s.client.StartSession()
+	if err != nil {
+		return err
+	}
+	defer session.EndSession(ctx)
+	ctx = mongo.NewSessionContext(ctx, session)
+	start := time.Now()
+	for bound := minBackOff; ; bound = min(2*bound, maxBackOff) {
+		lost, err := attempt(ctx, session, body)
+		if !lost {
+			return err
+		}
+		if time.Since(start) > maxContention {
+			return fmt.Errorf("%w: %w", sdk.ErrAborted, err)
+		}
+		s.retries.Inc()
+		time.Sleep(rand.N(bound))
+	}
+}
+
+// attempt reports whether the transaction lost to another, which leaves no effect.
+func attempt(ctx context.Context, session *mongo.Session, body func(ctx context.Context) error) (lost bool, err error) {
+	if err := session.StartTransaction(); err != nil {
+		return false, err
+	}
+	if err := body(ctx); err != nil {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanUpTimeout)
+		defer cancel()
+		// If this fails, the transaction is evicted or expires. It can never commit.
+		_ = session.AbortTransaction(ctx)
+		return hasCode(err, writeConflict, lockTimeout, snapshotUnavailable, noSuchTransaction, interrupted), err
+	}
+	// The driver repeats a commit once by itself. Only this label says that it did not apply.
+	err = session.CommitTransaction(ctx)
+	refusal, refused := errors.AsType[mongo.CommandError](err)
+	return refused && refusal.Code != 0 && refusal.HasErrorLabel("TransientTransactionError"), err
+}
+
+// read runs a read at a consistency. An eventual one sees, in each query, a snapshot of what a
+// majority has.
+func (s *store) read(ctx context.Context, consistency sdk.Consistency, body func(ctx context.Context) error) error {
+	if consistency == sdk.Eventual {
+		return explain(body(ctx))
+	}
+	return explain(s.transact(ctx, body))
+}
+
+// appName marks the sessions of the plugins that serve a database.
+func appName(database string) string { return "extenddb:" + database }
+
+// evictWhileBlocked calls evictStalled periodically until stop is called. Wrap every write in it.
+func (s *store) evictWhileBlocked() (stop func()) {
+	stopped := make(chan struct{})
+	timer := time.AfterFunc(stallLimit/2, func() {
+		for {
+			if err := s.evictStalled(); err != nil {
+				s.logger.Debug("cannot look for stalled transactions", "error", explain(err))
+			}
+			select {
+			case <-stopped:
+				return
+			case <-time.After(stallLimit / 4):
+			}
+		}
+	})
+	return func() {
+		timer.Stop()
+		close(stopped)
+	}
+}
+
+// evictStalled aborts the transactions of frozen and dead plugin processes, which would
+// otherwise hold their documents for up to 90 seconds. A user needs no privilege to list and end
+// their own sessions. A process that was merely slow runs its transaction again.
+func (s *store) evictStalled() error {
+	if !s.evicting.TryLock() {
+		return nil
+	}
+	defer s.evicting.Unlock()
+	ctx, cancel := context.WithTimeout(context.Background(), groupTimeout)
+	defer cancel()
+	admin := s.client.Database("admin", options.Database().SetReadConcern(readconcern.Local()))
+	cursor, err := admin.Aggregate(ctx, bson.A{
+		bson.M{"$currentOp": bson.M{"idleSessions": true}},
+		bson.M{"$match": bson.M{
+			"type":                           "idleSession",
+			"appName":                        appName(s.db.Name()),
+			"transaction.timeInactiveMicros": bson.M{"$gt": stallLimit.Microseconds()},
+		}},
+		bson.M{"$project": bson.M{"id": "$lsid.id"}},
+	})
+	if err != nil {
+		return err
+	}
+	var sessions []bson.Raw
+	// An empty list would end every session of the user.
+	if err := cursor.All(ctx, &sessions); err != nil || len(sessions) == 0 {
+		return err
+	}
+	s.logger.Warn("aborting the transactions of a stalled plugin process", "count", len(sessions))
+	return admin.RunCommand(ctx, bson.M{"killSessions": sessions}).Err()
+}

@@ -1,0 +1,57 @@
+//go:build postgres
+
+package postgres
+
+import (
+	"os"
+	"testing"
+
+	"github.com/extenddb-go/extenddb/plugins/internal/dbtest"
+	"github.com/extenddb-go/extenddb/plugins/postgres/testdb"
+	"github.com/extenddb-go/extenddb/sdk"
+	"github.com/extenddb-go/extenddb/sdk/client"
+	"github.com/extenddb-go/extenddb/sdk/storetest"
+)
+
+// With this argument the test binary is the plugin.
+const serveArgument = "serve-plugin"
+
+var pluginCommand = client.Command{Path: os.Args[0], Args: []string{serveArgument}}
+
+func TestMain(m *testing.M) {
+	if len(os.Args) == 2 && os.Args[1] == serveArgument {
+		sdk.Serve(Plugin())
+		return
+	}
+	os.Exit(m.Run())
+}
+
+func TestConformance(t *testing.T) {
+	storetest.RunPlugin(t, pluginCommand, newDatabase(t))
+}
+
+func newDatabase(tb testing.TB) string {
+	tb.Helper()
+	url, drop, err := testdb.Create(tb.Context())
+	dbtest.Must(tb, err)
+	tb.Cleanup(func() { dbtest.Must(tb, drop()) })
+	return url
+}
+
+func openStore(tb testing.TB, url string) *store {
+	tb.Helper()
+	opened, err := open(tb.Context(), sdk.Config{URL: url})
+	dbtest.Must(tb, err)
+	tb.Cleanup(func() { opened.Close() })
+	return opened.(*store)
+}
+
+// readyStore opens a store that has its schema and dbtest.Space.
+func readyStore(tb testing.TB, url string) *store {
+	tb.Helper()
+	s := openStore(tb, url)
+	_, err := s.Migrate(tb.Context(), sdk.MigrateRequest{})
+	dbtest.Must(tb, err)
+	dbtest.Must(tb, s.EnsureSpace(tb.Context(), dbtest.Space))
+	return s
+}

@@ -1,0 +1,130 @@
+package sqlite
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/extenddb-go/extenddb/sdk"
+)
+
+const (
+	// format is the stored format, kept in the file's user_version.
+	format = 1
+	// applicationID, "ExDB", marks the file as ours.
+	applicationID = 0x45784442
+)
+
+// object is a table, or an index on one.
+type object struct {
+	name, table, sql string
+}
+
+func (o object) isTable() bool { return o.name == o.table }
+
+// All spaces share these tables, so that a space costs one row and no schema change.
+var schema = []object{
+	{"spaces", "spaces", `CREATE TABLE spaces (id INTEGER PRIMARY KEY, state INTEGER NOT NULL, ` +
+		`shards INTEGER NOT NULL, epoch INTEGER NOT NULL, unswept INTEGER NOT NULL)`},
+	{"spaces_unswept", "spaces", `CREATE INDEX spaces_unswept ON spaces (id) WHERE unswept`},
+	// Values stay out of the key's b-tree, where a 1 KB item would overflow its page.
+	{"cells", "cells", `CREATE TABLE cells (space INTEGER NOT NULL, part BLOB NOT NULL, sort BLOB NOT NULL, ` +
+		`version BLOB NOT NULL, value BLOB NOT NULL)`},
+	{"cells_by_key", "cells", `CREATE UNIQUE INDEX cells_by_key ON cells (space, part, sort)`},
+	// AUTOINCREMENT never reuses a position, even when the log is trimmed to nothing.
+	{"log", "log", `CREATE TABLE log (position INTEGER PRIMARY KEY AUTOINCREMENT, space INTEGER NOT NULL, ` +
+		`shard INTEGER NOT NULL, epoch INTEGER NOT NULL, data BLOB NOT NULL)`},
+	{"log_by_shard", "log", `CREATE INDEX log_by_shard ON log (space, shard)`},
+	{"trims", "trims", `CREATE TABLE trims (space INTEGER NOT NULL, shard INTEGER NOT NULL, ` +
+		`position INTEGER NOT NULL, PRIMARY KEY (space, shard)) WITHOUT ROWID`},
+}
+
+// storedFormat returns 0 for an empty database, and refuses one that this plugin cannot use.
+func storedFormat(c *conn) (stored int, err error) {
+	var id, objects int
+	err = c.first(`SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)
+		FROM pragma_application_id, pragma_user_version`, nil, &id, &stored, &objects)
+	switch {
+	case err != nil:
+		return 0, err
+	case id == 0 && stored == 0 && objects == 0:
+		return 0, nil
+	case id != applicationID || stored < 1:
+		return 0, errors.New("it belongs to another application")
+	case stored > format:
+		return 0, fmt.Errorf("it has format %d, and this plugin reads up to format %d: use a newer plugin", stored, format)
+	}
+	return stored, nil
+}
+
+func (s *store) Migrate(ctx context.Context, req sdk.MigrateRequest) (report sdk.MigrateReport, err error) {
+	transact := s.read
+	if !req.DryRun {
+		transact = s.write
+		defer s.sweeper.wake()
+		if err := s.useWAL(ctx); err != nil {
+			return report, err
+		}
+	}
+	err = transact(ctx, func(c *conn) (err error) {
+		switch report.Format, err = storedFormat(c); {
+		case err != nil:
+		case report.Format != 0:
+			report.Findings, err = repair(c, req)
+		case req.DryRun:
+			report.Findings = []sdk.Finding{{Problem: "the database is empty"}}
+		default:
+			report.Format, err = format, create(c)
+		}
+		return err
+	})
+	return report, err
+}
+
+func create(c *conn) error {
+	for _, o := range schema {
+		if err := c.exec(o.sql); err != nil {
+			return err
+		}
+	}
+	return c.exec(fmt.Sprintf(`PRAGMA application_id = %d; PRAGMA user_version = %d`, applicationID, format))
+}
+
+func repair(c *conn, req sdk.MigrateRequest) (findings []sdk.Finding, err error) {
+	unusable := make(map[string]bool)
+	for _, o := range schema {
+		var actual string
+		if err := c.first(`SELECT sql FROM sqlite_schema WHERE name = ?`, []any{o.name}, &actual); err != nil {
+			return nil, err
+		}
+		if actual == o.sql || unusable[o.table] {
+			continue
+		}
+		var finding sdk.Finding
+		switch {
+		case !o.isTable():
+			finding = sdk.Finding{Problem: "the index " + o.name + " is missing or altered", Repaired: !req.DryRun}
+		case actual == "":
+			finding = sdk.Finding{Problem: "the table " + o.name + " is missing", DataLost: true, Repaired: req.RecreateLost && !req.DryRun}
+		default:
+			finding = sdk.Finding{Problem: "the table " + o.name + " was altered; it should be: " + o.sql}
+		}
+		findings = append(findings, finding)
+		unusable[o.name] = !finding.Repaired
+		if finding.Repaired {
+			if err := recreate(c, o); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return findings, nil
+}
+
+func recreate(c *conn, o object) error {
+	if err := c.exec(`DROP INDEX IF EXISTS ` + o.name + `; ` + o.sql); err != nil || o.name != "log" {
+		return err
+	}
+	// The last position went with the table. The clock in microseconds is above any that was used.
+	return c.exec(`INSERT INTO sqlite_sequence (name, seq) VALUES ('log', ?)`, time.Now().UnixMicro())
+}

@@ -1,0 +1,141 @@
+// Package sqlite stores every space in one SQLite file.
+//
+// SQLite runs one write transaction at a time, across processes, and gives each reader a
+// snapshot. That alone makes commits serializable, log positions ordered and Fence immediate.
+package sqlite
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/sys/unix"
+
+	"github.com/extenddb-go/extenddb/sdk"
+)
+
+// version is set by the release build.
+var version = "dev"
+
+const memoryURL = ":memory:"
+
+// Plugin returns the SQLite backend. Its storage URL is a file's path, or ":memory:".
+func Plugin() sdk.Plugin {
+	return sdk.Plugin{
+		Description: sdk.Description{Name: "sqlite", Version: version, OldestFormat: format, NewestFormat: format},
+		Open:        open,
+	}
+}
+
+type store struct {
+	db     *sql.DB
+	logger hclog.Logger
+	memory bool
+	// In memory each connection would be a database of its own, so both pools are the same one.
+	writer, readers *pool
+	// walChecked belongs to whoever has the writer.
+	walChecked time.Time
+
+	group      *sdk.CommitGroup
+	groupSizes prometheus.Histogram
+	waiter     sdk.LogWaiter
+	sweeper    *sweeper
+}
+
+func open(ctx context.Context, config sdk.Config) (sdk.Store, error) {
+	if config.URL == "" || strings.Contains(config.URL, "://") {
+		// Another backend's URL may hold a password, so it is not repeated.
+		return nil, fmt.Errorf("the storage URL of the SQLite plugin must be a file's path or %q", memoryURL)
+	}
+	s := &store{logger: config.Logger, memory: config.URL == memoryURL}
+	if s.logger == nil {
+		s.logger = hclog.NewNullLogger()
+	}
+	if err := s.connect(ctx, config.URL); err != nil {
+		return nil, fmt.Errorf("cannot use the SQLite database %q: %w", config.URL, err)
+	}
+	s.group = sdk.NewCommitGroup(1, s.applyGroup)
+	s.groupSizes = prometheus.NewHistogram(prometheus.HistogramOpts{
+		Name:    "sqlite_group_commits",
+		Help:    "Commits that shared one transaction and one flush.",
+		Buckets: prometheus.ExponentialBuckets(1, 2, 9),
+	})
+	s.sweeper = startSweeper(s)
+	return s, nil
+}
+
+func (s *store) connect(ctx context.Context, path string) (err error) {
+	source := memoryURL
+	if !s.memory {
+		if source, err = prepareFile(path); err != nil {
+			return err
+		}
+	}
+	if s.db, err = sql.Open("sqlite", source); err != nil {
+		return err
+	}
+	s.writer = newPool(s.db, 1, writerSettings)
+	s.readers = s.writer
+	if !s.memory {
+		s.readers = newPool(s.db, min(2*runtime.GOMAXPROCS(0), maxReaders), readerSettings)
+	}
+	err = s.read(ctx, func(c *conn) error {
+		_, err := storedFormat(c)
+		return err
+	})
+	if err != nil {
+		return errors.Join(err, s.disconnect())
+	}
+	return nil
+}
+
+// prepareFile makes the file if it is missing, for its owner alone, and returns its URI. SQLite
+// would say only "unable to open", or quietly open the file read-only.
+func prepareFile(path string) (uri string, err error) {
+	if path, err = filepath.Abs(path); err != nil {
+		return "", err
+	}
+	// An existing file is never opened here: closing it would drop this process's locks on it.
+	file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL, 0o600)
+	switch {
+	case err == nil:
+		file.Close()
+	case errors.Is(err, fs.ErrNotExist):
+		return "", errors.New("its folder does not exist")
+	case !errors.Is(err, fs.ErrExist):
+		return "", fmt.Errorf("it cannot be created: %w", errors.Unwrap(err))
+	}
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return "", errors.New("it is not a regular file")
+	}
+	if err := unix.Access(path, unix.R_OK|unix.W_OK); err != nil {
+		return "", fmt.Errorf("it cannot be written: %w", err)
+	}
+	if err := unix.Access(filepath.Dir(path), unix.W_OK); err != nil {
+		return "", fmt.Errorf("its folder, where the write-ahead log goes, cannot be written: %w", err)
+	}
+	return (&url.URL{Scheme: "file", Path: path}).String(), nil
+}
+
+func (s *store) Volatile() bool { return s.memory }
+
+func (s *store) Collectors() []prometheus.Collector { return []prometheus.Collector{s.groupSizes} }
+
+func (s *store) Close() error {
+	s.sweeper.stop()
+	return s.disconnect()
+}
+
+func (s *store) disconnect() error {
+	return errors.Join(s.readers.close(), s.writer.close(), s.db.Close())
+}
