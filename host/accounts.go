@@ -1,0 +1,119 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/extenddb-go/extenddb/host/internal/catalog"
+	"github.com/extenddb-go/extenddb/host/internal/identity"
+	"github.com/extenddb-go/extenddb/host/internal/schema"
+	"github.com/extenddb-go/extenddb/host/internal/wire"
+	"github.com/extenddb-go/extenddb/host/internal/work"
+)
+
+const (
+	// lateRequests is how long a deleted account is kept in view: a request that was authenticated
+	// just before may still make a table.
+	lateRequests = 3 * wire.RequestTimeout
+	// deletionPoll is how soon a host takes up a deletion that another left unfinished.
+	deletionPoll = time.Minute
+)
+
+var errDevAccounts = errors.New("a --dev server has one account and no keys: run \"extenddb init\", and serve without --dev")
+
+func (s *server) createAccount(ctx context.Context, name string) (*identity.Credentials, error) {
+	if s.config.Dev {
+		return nil, errDevAccounts
+	}
+	return s.directory.CreateAccount(ctx, name)
+}
+
+func (s *server) listAccounts(ctx context.Context, _ struct{}) (accounts []*identity.Account, _ error) {
+	for account, err := range s.directory.Accounts(ctx) {
+		if err != nil {
+			return nil, err
+		}
+		accounts = append(accounts, account)
+	}
+	return accounts, nil
+}
+
+func (s *server) accountToChange(ctx context.Context, nameOrID string) (string, error) {
+	if s.config.Dev {
+		return "", errDevAccounts
+	}
+	return s.directory.FindAccount(ctx, nameOrID)
+}
+
+func (s *server) rotateRootKey(ctx context.Context, nameOrID string) (*identity.Credentials, error) {
+	id, err := s.accountToChange(ctx, nameOrID)
+	if err != nil {
+		return nil, err
+	}
+	return s.directory.RotateRootKey(ctx, id)
+}
+
+func (s *server) deleteAccount(ctx context.Context, nameOrID string) (struct{}, error) {
+	id, err := s.accountToChange(ctx, nameOrID)
+	if err != nil {
+		return struct{}{}, err
+	}
+	defer s.deletions.Schedule(struct{}{}, 0)
+	if err := s.directory.DeleteAccount(ctx, id); err != nil {
+		return struct{}{}, err
+	}
+	if err := s.emptyAccount(ctx, id); err != nil {
+		return struct{}{}, fmt.Errorf("the account's keys no longer work, and the server will go on removing its data: %w", err)
+	}
+	return struct{}{}, nil
+}
+
+// accountInScope is the account that a command names or, if it names none, the only one.
+func (s *server) accountInScope(ctx context.Context, nameOrID string) (string, error) {
+	if nameOrID != "" {
+		return s.directory.FindAccount(ctx, nameOrID)
+	} else if s.config.Dev {
+		return devAccount, nil
+	}
+	accounts, err := s.listAccounts(ctx, struct{}{})
+	if err != nil {
+		return "", err
+	} else if len(accounts) != 1 {
+		return "", fmt.Errorf("there are %d accounts: name one with --account", len(accounts))
+	}
+	return accounts[0].ID, nil
+}
+
+// emptyAccount deletes an account's tables, protected or not, and its backups.
+func (s *server) emptyAccount(ctx context.Context, account string) error {
+	for t, err := range s.upkeep.Catalog.Live(ctx, account, "") {
+		if err == nil {
+			_, err = s.upkeep.ChangeTable(ctx, t.Ref, func(t *schema.Table) error {
+				t.Delete(time.Now())
+				return nil
+			})
+		}
+		if err != nil && !errors.Is(err, catalog.ErrNotFound) {
+			return err
+		}
+	}
+	return s.archive.RemoveAccount(ctx, account)
+}
+
+// finishDeletions is one step of background work, which any number of hosts may do at once.
+func (s *server) finishDeletions(ctx context.Context, _ struct{}) (work.Next, error) {
+	var failed error
+	for account, err := range s.directory.Deleted(ctx) {
+		if err != nil {
+			return work.Next{}, err
+		}
+		quiet := time.Since(account.Deleted) > lateRequests
+		if err = s.emptyAccount(ctx, account.ID); err == nil && quiet {
+			err = s.directory.Forget(ctx, account)
+		}
+		failed = errors.Join(failed, err)
+	}
+	return work.After(deletionPoll), failed
+}

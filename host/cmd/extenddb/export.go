@@ -1,0 +1,65 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/extenddb-go/extenddb/host/internal/itemfile"
+	"github.com/extenddb-go/extenddb/host/internal/transfer"
+)
+
+func exportCommand(o *options) *cobra.Command {
+	var export transfer.Export
+	var format string
+	command := &cobra.Command{
+		Use:   "export FILE --table NAME",
+		Short: "Write a table's items to a file",
+		Long: `Write a table's items to a file, or with - to standard output. A name that ends in .gz or .zst
+is compressed. The table is scanned, so while it is written to the file is not of one instant.` + credentialsHelp,
+		Example: `  extenddb export people.json.gz --table people
+  extenddb export exports --folder --table people`,
+		Args: cobra.ExactArgs(1),
+	}
+	f := command.Flags()
+	f.StringVar(&export.Table, "table", "", "the table's `name`")
+	f.StringVar(&format, "format", "", "json or ion (default ion for a file named .ion, else json)")
+	f.BoolVar(&export.Folder, "folder", false, "take FILE as a folder, and add an export in AWS's layout to it")
+	connect := endpointFlags(o, f)
+	_ = command.MarkFlagRequired("table")
+	command.RunE = func(c *cobra.Command, args []string) error {
+		export.Path = args[0]
+		export.Format, export.Compression = formatOfName(export.Path)
+		if format != "" {
+			export.Format = formatNames[strings.ToLower(format)]
+		}
+		if export.Format != itemfile.JSON && export.Format != itemfile.Ion {
+			return errors.New("an export's format is json or ion: no other keeps the items' types")
+		}
+		endpoint, err := connect(c)
+		if err != nil {
+			return err
+		}
+		shown := newProgress(c.ErrOrStderr(), false)
+		export.Observer = shown
+		count, where, err := export.Run(c.Context(), endpoint)
+		shown.end()
+		if err == nil {
+			shown.Sayf("exported %s to %s", transfer.Plural(count, "item"), where)
+		}
+		return err
+	}
+	return command
+}
+
+func formatOfName(name string) (itemfile.Format, itemfile.Compression) {
+	name = strings.ToLower(name)
+	compression, compressed := map[string]itemfile.Compression{".gz": itemfile.Gzip, ".zst": itemfile.Zstd}[filepath.Ext(name)]
+	if compressed {
+		name = strings.TrimSuffix(name, filepath.Ext(name))
+	}
+	return cmp.Or(formatNames[strings.TrimPrefix(filepath.Ext(name), ".")], itemfile.JSON), cmp.Or(compression, itemfile.None)
+}

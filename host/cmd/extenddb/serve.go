@@ -1,0 +1,35 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/extenddb-go/extenddb/host"
+)
+
+func serveCommand(o *options) *cobra.Command {
+	command := &cobra.Command{
+		Use:   "serve",
+		Short: "Serve the DynamoDB API",
+		Long: `Serve the DynamoDB, Streams, IAM and STS APIs, and the console at /console/.
+
+Without --dev it needs "extenddb init" first, speaks TLS, and checks every request's signature and
+permissions. SIGTERM lets the requests that are under way finish.`,
+		Example: `  extenddb serve --listen 0.0.0.0:8000
+  extenddb serve --dev
+  extenddb serve --dev --storage-url :memory: --listen 127.0.0.1:0
+  extenddb serve --dev --plugin postgres --storage-url postgres://localhost/extenddb`,
+		Args: cobra.NoArgs,
+		RunE: func(c *cobra.Command, _ []string) error {
+			return host.Serve(c.Context(), o.Config, func(endpoint string) {
+				fmt.Fprintln(c.OutOrStdout(), "extenddb is listening on", endpoint)
+			})
+		},
+	}
+	o.addTo(command.Flags(), storageFlags...)
+	o.addTo(command.Flags(), "dev", "cors-origins", "metrics-clients", "audit-log", "otlp-endpoint", "trace-ratio")
+	o.addTo(command.Flags(), securityFlags...)
+	o.addTo(command.Flags(), placeFlags...)
+	return command
+}

@@ -1,0 +1,72 @@
+// Package host is the extenddb server: it assembles the parts, starts them and stops them.
+package host
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/extenddb-go/extenddb/host/internal/archive"
+)
+
+// Version is the host's release. Release builds set it.
+var Version = "0.1.0-dev"
+
+// Storage says which plugin serves which database.
+type Storage struct {
+	// DataDir holds the management socket, the record of plugin upgrades, and by default the
+	// plugin folder and the bundled plugin's database.
+	DataDir string
+	// Plugin is a name or a path. Empty means the bundled plugin.
+	Plugin       string
+	PluginDir    string
+	PluginSHA256 string
+	URL          string
+	// Bundled is the name of the plugin that this program serves when it is launched as one.
+	Bundled string
+	Logger  hclog.Logger
+}
+
+// Config is a server's whole configuration.
+type Config struct {
+	Storage
+	Security
+	Listen string
+	// Dev serves plain HTTP to any credentials, in one shared account, with no index delay.
+	Dev         bool
+	CORSOrigins []string
+	Places      archive.Places
+	JSONLogs    bool
+	// OTLPEndpoint gets traces of TraceRatio of the requests, unless it is empty.
+	OTLPEndpoint string
+	TraceRatio   float64
+}
+
+// PluginFolder is where plugins are sought first.
+func (s Storage) PluginFolder() string {
+	return cmp.Or(s.PluginDir, filepath.Join(s.DataDir, "plugins"))
+}
+
+// DatabaseName tells a person which database is meant, without its password.
+func (s Storage) DatabaseName() string {
+	location, _ := s.url()
+	location, _, _ = strings.Cut(location[strings.LastIndexByte(location, '@')+1:], "?")
+	if strings.Contains(location, "=") {
+		location = "the configured URL"
+	}
+	return fmt.Sprintf("the %s database at %s", s.configuredPlugin(), location)
+}
+
+func (s Storage) url() (string, error) {
+	switch {
+	case s.URL != "":
+		return s.URL, nil
+	case s.Plugin == "" || s.Plugin == s.Bundled:
+		return filepath.Join(s.DataDir, "extenddb.db"), nil
+	default:
+		return "", fmt.Errorf("the plugin %s needs a database: set --storage-url or EXTENDDB_STORAGE_URL", s.Plugin)
+	}
+}

@@ -1,0 +1,95 @@
+package host
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	dto "github.com/prometheus/client_model/go"
+
+	"github.com/extenddb-go/extenddb/host/internal/upkeep"
+	"github.com/extenddb-go/extenddb/host/internal/wire"
+)
+
+// description is the answer to DescribeServer. Any account may get it, so it has no paths and no
+// failures' texts.
+type description struct {
+	Version         string
+	Dev             bool
+	Account, Region string
+	Plugin          pluginDescription
+	Jobs            []upkeep.Job
+	Metrics         traffic
+}
+
+type pluginDescription struct {
+	Name, Version, State                                         string
+	Contract, OldestFormat, NewestFormat, StoredFormat, Restarts int
+}
+
+// traffic is this host's, since it started.
+type traffic struct {
+	Time, IndexLagSeconds float64
+	LatencyBounds         []float64
+	Operations            map[string]operationTraffic
+}
+
+type operationTraffic struct {
+	Requests, Errors uint64
+	Seconds          float64
+	// Buckets count the requests that took at most each of LatencyBounds.
+	Buckets []uint64
+}
+
+func (s *server) describe(ctx context.Context, account string) (any, error) {
+	jobs, err := s.upkeep.Jobs(ctx)
+	if err != nil {
+		return nil, err
+	}
+	status := s.plugin.Status()
+	plugin := status.Description
+	return description{
+		Version: Version, Dev: s.config.Dev, Account: account, Region: cmp.Or(s.region, wire.DefaultRegion),
+		Plugin: pluginDescription{
+			Name: plugin.Name, Version: plugin.Version, State: string(status.State), Contract: status.Contract,
+			OldestFormat: plugin.OldestFormat, NewestFormat: plugin.NewestFormat, StoredFormat: status.StoredFormat, Restarts: status.Restarts,
+		},
+		Jobs: slices.DeleteFunc(jobs, func(job upkeep.Job) bool { return job.Account != account }), Metrics: s.traffic(),
+	}, nil
+}
+
+func (s *server) traffic() traffic {
+	t := traffic{Time: float64(time.Now().UnixMilli()) / 1000, LatencyBounds: wire.LatencyBounds, Operations: map[string]operationTraffic{}}
+	families, _ := s.metrics.Gather() // What fails is the plugin's own metrics, and the rest are still there.
+	for _, family := range families {
+		for _, metric := range family.GetMetric() {
+			name := operationOf(metric)
+			counts := t.Operations[name]
+			switch family.GetName() {
+			case "extenddb_index_lag_seconds":
+				t.IndexLagSeconds = metric.GetGauge().GetValue()
+			case wire.ErrorsMetric:
+				counts.Errors += uint64(metric.GetCounter().GetValue())
+				t.Operations[name] = counts
+			case wire.LatencyMetric:
+				latency := metric.GetHistogram()
+				counts.Requests, counts.Seconds = latency.GetSampleCount(), latency.GetSampleSum()
+				for _, bucket := range latency.GetBucket() {
+					counts.Buckets = append(counts.Buckets, bucket.GetCumulativeCount())
+				}
+				t.Operations[name] = counts
+			}
+		}
+	}
+	return t
+}
+
+func operationOf(metric *dto.Metric) string {
+	for _, label := range metric.GetLabel() {
+		if label.GetName() == "operation" {
+			return label.GetValue()
+		}
+	}
+	return ""
+}

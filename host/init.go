@@ -1,0 +1,72 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/extenddb-go/extenddb/host/internal/identity"
+	"github.com/extenddb-go/extenddb/host/internal/wire"
+)
+
+// Initialized is what a client needs to reach a new server.
+type Initialized struct {
+	// Root is the first account's key, or nil if the database had been initialized.
+	Root *identity.Credentials
+	// CA is empty unless the host made its own certificate.
+	Region, Scheme, CA, KeyFile string
+}
+
+// Init prepares a database and this host to serve it. It leaves alone what is already there.
+func Init(ctx context.Context, config Config, region, accountName string) (done Initialized, err error) {
+	if !wire.IsRegion(region) {
+		return done, fmt.Errorf("the region %q is not named like one of AWS's, such as eu-west-1", region)
+	}
+	config.Dev = false
+	if err := config.checkSecurity(); err != nil {
+		return done, err
+	}
+	s := newServer(config)
+	defer s.stop()
+	if err := s.startStorage(ctx); err != nil {
+		return done, err
+	}
+	key, err := s.ensureMasterKey(ctx)
+	if err != nil {
+		return done, err
+	}
+	done.Scheme, done.KeyFile = config.scheme(), config.keyFile()
+	if paths, err := config.certificates(); err != nil {
+		return done, err
+	} else if paths.CA != "" {
+		if done.CA, err = filepath.Abs(paths.CA); err != nil {
+			return done, err
+		}
+	}
+	// This comes last: the credentials can be shown only once.
+	if done.Root, err = identity.NewDirectory(s.store, key).Install(ctx, region, accountName); err != nil || done.Root != nil {
+		done.Region = region
+		return done, err
+	}
+	err = s.openDirectory(ctx, key)
+	done.Region = s.region
+	return done, err
+}
+
+// ensureMasterKey makes a key only for a database that has none.
+func (s *server) ensureMasterKey(ctx context.Context) (*identity.MasterKey, error) {
+	file, key := s.config.keyFile(), identity.NewMasterKey()
+	_, installed := identity.NewDirectory(s.store, key).Installation(ctx)
+	if existing, err := identity.ReadMasterKey(file); !errors.Is(err, os.ErrNotExist) {
+		return existing, err
+	}
+	if !errors.Is(installed, identity.ErrNotInstalled) {
+		return nil, s.config.explainInstallation(installed)
+	}
+	if err := key.Write(file); err != nil && !errors.Is(err, os.ErrExist) {
+		return nil, fmt.Errorf("cannot write the key file: %w", err)
+	}
+	return identity.ReadMasterKey(file)
+}

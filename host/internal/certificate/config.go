@@ -1,0 +1,107 @@
+package certificate
+
+import (
+	"bytes"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+)
+
+const checkInterval = time.Second
+
+// ServerConfig serves the pair in two PEM files. A handshake looks for a new pair, at most once a
+// second; one that is broken or out of date is logged, and the old one stays in use.
+func ServerConfig(certFile, keyFile string, log hclog.Logger) (*tls.Config, error) {
+	r := &reloader{certFile: certFile, keyFile: keyFile, log: log, checked: time.Now()}
+	if err := r.load(); err != nil {
+		return nil, fmt.Errorf("cannot use the TLS certificate %s with the key %s: %w", certFile, keyFile, err)
+	}
+	return &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: r.get}, nil
+}
+
+// ClientConfig trusts the authorities in one PEM file, and no others.
+func ClientConfig(caFile string) (*tls.Config, error) {
+	text, err := os.ReadFile(caFile)
+	if err != nil {
+		return nil, err
+	}
+	roots := x509.NewCertPool()
+	if !roots.AppendCertsFromPEM(text) {
+		return nil, fmt.Errorf("%s holds no PEM certificate", caFile)
+	}
+	return &tls.Config{MinVersion: tls.VersionTLS12, RootCAs: roots}, nil
+}
+
+type reloader struct {
+	certFile, keyFile string
+	log               hclog.Logger
+	current           atomic.Pointer[tls.Certificate]
+
+	// mu guards the rest. Handshakes do not wait for it.
+	mu              sync.Mutex
+	checked         time.Time
+	certPEM, keyPEM []byte
+	complaint       string
+}
+
+func (r *reloader) get(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+	if r.mu.TryLock() {
+		defer r.mu.Unlock()
+		if time.Since(r.checked) >= checkInterval {
+			r.checked = time.Now()
+			r.reload()
+		}
+	}
+	return r.current.Load(), nil
+}
+
+func (r *reloader) reload() {
+	old := r.current.Load()
+	if err := r.load(); err != nil {
+		if err.Error() != r.complaint {
+			r.log.Error("cannot use the TLS files; keeping the certificate in use", "certificate", r.certFile, "error", err)
+		}
+		r.complaint = err.Error()
+		return
+	}
+	r.complaint = ""
+	if pair := r.current.Load(); pair != old {
+		r.log.Info("reloaded the TLS certificate", "certificate", r.certFile, "expires", pair.Leaf.NotAfter)
+	}
+}
+
+// load compares contents, as a file's time says little after a copy or a swap of links.
+func (r *reloader) load() error {
+	certPEM, certErr := os.ReadFile(r.certFile)
+	keyPEM, keyErr := os.ReadFile(r.keyFile)
+	if err := errors.Join(certErr, keyErr); err != nil {
+		return err
+	}
+	if pair := r.current.Load(); pair != nil && bytes.Equal(certPEM, r.certPEM) && bytes.Equal(keyPEM, r.keyPEM) {
+		return checkDates(pair.Leaf)
+	}
+	pair, err := tls.X509KeyPair(certPEM, keyPEM)
+	if err != nil {
+		return err
+	}
+	if err := checkDates(pair.Leaf); err != nil {
+		return err
+	}
+	r.certPEM, r.keyPEM = certPEM, keyPEM
+	r.current.Store(&pair)
+	return nil
+}
+
+func checkDates(c *x509.Certificate) error {
+	if now := time.Now(); now.Before(c.NotBefore) || now.After(c.NotAfter) {
+		return fmt.Errorf("the certificate is valid only from %s to %s", c.NotBefore.Format(time.RFC3339), c.NotAfter.Format(time.RFC3339))
+	}
+	return nil
+}

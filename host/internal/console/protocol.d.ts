@@ -1,0 +1,100 @@
+// The parts of the protocols that the console uses. Numbers and binary values stay in their
+// wire form, as text, so that the browser never rounds or re-encodes them.
+
+interface AttributeValue {
+  S?: string;
+  N?: string;
+  B?: string;
+  BOOL?: boolean;
+  NULL?: true;
+  SS?: string[];
+  NS?: string[];
+  BS?: string[];
+  L?: AttributeValue[];
+  M?: Item;
+}
+type Item = Record<string, AttributeValue>;
+
+type KeySchema = { AttributeName: string; KeyType: string }[];
+
+interface IndexDescription {
+  IndexName: string;
+  Projection: { ProjectionType: string; NonKeyAttributes?: string[] };
+  IndexStatus?: string;
+  ItemCount?: number;
+}
+
+type SecondaryIndex = IndexDescription & { KeySchema: KeySchema };
+type VectorIndex = IndexDescription & { VectorAttribute: { AttributeName: string }; Dimensions: number };
+
+interface Table {
+  TableName: string;
+  TableArn: string;
+  TableStatus: string;
+  KeySchema: KeySchema;
+  AttributeDefinitions: { AttributeName: string; AttributeType: string }[];
+  CreationDateTime: number;
+  ItemCount: number;
+  TableSizeBytes: number;
+  BillingModeSummary?: { BillingMode: string };
+  ProvisionedThroughput: { ReadCapacityUnits: number; WriteCapacityUnits: number };
+  GlobalSecondaryIndexes?: SecondaryIndex[];
+  LocalSecondaryIndexes?: SecondaryIndex[];
+  VectorIndexes?: VectorIndex[];
+  StreamSpecification?: { StreamEnabled: boolean; StreamViewType?: string };
+  LatestStreamArn?: string;
+  DeletionProtectionEnabled?: boolean;
+}
+
+interface StreamRecord {
+  eventName: string;
+  userIdentity?: { Type: string };
+  dynamodb: { ApproximateCreationDateTime: number; Keys: Item; OldImage?: Item; NewImage?: Item };
+}
+
+interface ReadOutput {
+  Items: Item[];
+  ScannedCount: number;
+  LastEvaluatedKey?: Item;
+}
+
+interface DynamoOutputs {
+  ListTables: { TableNames: string[]; LastEvaluatedTableName?: string };
+  DescribeTable: { Table: Table };
+  CreateTable: object;
+  UpdateTable: object;
+  DeleteTable: object;
+  DescribeTimeToLive: { TimeToLiveDescription: { TimeToLiveStatus: string; AttributeName?: string } };
+  UpdateTimeToLive: object;
+  GetItem: { Item?: Item };
+  PutItem: object;
+  UpdateItem: object;
+  DeleteItem: object;
+  Query: ReadOutput;
+  Scan: ReadOutput;
+  ExecuteStatement: { Items?: Item[]; NextToken?: string };
+}
+
+interface StreamsOutputs {
+  DescribeStream: { StreamDescription: { Shards: { ShardId: string }[] } };
+  GetShardIterator: { ShardIterator: string };
+  GetRecords: { Records: StreamRecord[]; NextShardIterator?: string };
+}
+
+/** The parameters of an IAM or STS call, or the elements of its answer. */
+type Fields = Record<string, string>;
+
+/** Counted since the host started. Buckets[i] requests took at most LatencyBounds[i] seconds. */
+interface Metrics {
+  Time: number;
+  IndexLagSeconds: number;
+  LatencyBounds: number[];
+  Operations: Record<string, { Requests: number; Errors: number; Seconds: number; Buckets: number[] }>;
+}
+
+interface ServerDescription {
+  Version: string;
+  Plugin: { Name: string; Version: string; State: string; Contract: number; StoredFormat: number; Restarts: number };
+  Jobs: { Table: string; Work: string; Progress: string }[];
+  Metrics: Metrics;
+}

@@ -1,0 +1,201 @@
+package expr
+
+import (
+	"slices"
+
+	"github.com/extenddb-go/extenddb/host/internal/apierr"
+	"github.com/extenddb-go/extenddb/host/internal/value"
+)
+
+// maxWritten bounds the stored bytes that an update may produce before the caller measures the item. No legal item
+// comes near it, but a short expression that copies a large value many times would go far beyond.
+const maxWritten = 4 * value.MaxItemSize
+
+var (
+	errMissingOperand = apierr.Validationf("The provided expression refers to an attribute that does not exist in the item")
+	errOperandType    = apierr.Validationf("An operand in the update expression has an incorrect data type")
+	errLegacyType     = apierr.Validationf("Type mismatch for attribute to update")
+	errInvalidPath    = apierr.Validationf("The document path provided in the update expression is invalid for update")
+	errUpdateTooLarge = apierr.Validationf("Item size to update has exceeded the maximum allowed size")
+)
+
+// Update is a set of changes to an item. A nil Update changes nothing.
+type Update struct {
+	actions []node
+	targets pathSet
+	legacy  bool
+}
+
+// Attributes returns the top-level names that the update writes, each once, in sorted order.
+func (u *Update) Attributes() []string {
+	if u == nil {
+		return nil
+	}
+	return u.targets.names()
+}
+
+// OnlyRemoves reports whether there are actions, and all of them are REMOVE or DELETE.
+func (u *Update) OnlyRemoves() bool {
+	return u != nil && !slices.ContainsFunc(u.actions, func(action node) bool { return action.op == opSet || action.op == opAdd })
+}
+
+// UpdatedOld returns what the old item holds at the written paths, or nil if that is nothing.
+func (u *Update) UpdatedOld(old value.Item) value.Item { return u.written(old) }
+
+// UpdatedNew returns what the updated item holds at the written paths, or nil if that is nothing. As in DynamoDB, a
+// list index means the element that is there now, even if a removal has moved it there.
+func (u *Update) UpdatedNew(updated value.Item) value.Item { return u.written(updated) }
+
+func (u *Update) written(item value.Item) value.Item {
+	if u != nil {
+		if picked := u.targets.pickMembers(item); len(picked) > 0 {
+			return picked
+		}
+	}
+	return nil
+}
+
+// Apply returns the updated item. Every operand and every list index refers to the item as it was.
+// The caller checks the result's size.
+func (u *Update) Apply(item value.Item) (value.Item, error) {
+	if u == nil {
+		return item, nil
+	}
+	results := make([]value.Value, 0, 8)
+	written := 0
+	for i := range u.actions {
+		result, err := u.result(&u.actions[i], item)
+		if err != nil {
+			return nil, err
+		}
+		if written += len(result.Bytes()); written > maxWritten {
+			return nil, errUpdateTooLarge
+		}
+		if above := len(u.actions[i].args[0].path) - 1; above+result.Depth() > value.MaxDepth {
+			return nil, value.ErrTooDeep
+		}
+		results = append(results, result)
+	}
+	return u.targets.writeMembers(item, results)
+}
+
+// result returns the value that an action leaves at its path, which is None for a removal.
+func (u *Update) result(action *node, item value.Item) (value.Value, error) {
+	switch action.op {
+	case opRemove:
+		return value.Value{}, nil
+	case opSet:
+		return action.args[1].compute(item)
+	}
+	old, operand := action.args[0].path.in(item), action.args[1].value
+	switch {
+	case old.Kind() == value.None && action.op == opDelete:
+		return old, nil
+	case old.Kind() == value.None:
+		return operand, nil
+	case old.Kind() != operand.Kind() && u.legacy:
+		return old, errLegacyType
+	case old.Kind() != operand.Kind():
+		return old, errOperandType
+	case action.op == opDelete:
+		return value.Difference(old, operand), nil
+	case old.Kind() == value.Number:
+		return value.Add(old, operand)
+	case old.Kind() == value.List: // only AttributeUpdates can add to a list
+		return value.Concat(old, operand), nil
+	}
+	return value.Union(old, operand), nil
+}
+
+// compute returns the value of an update's operand.
+func (n *node) compute(item value.Item) (value.Value, error) {
+	switch n.op {
+	case opValue:
+		return n.value, nil
+	case opPath:
+		if v := n.path.in(item); v.Kind() != value.None {
+			return v, nil
+		}
+		return value.Value{}, errMissingOperand
+	case opIfNotExists:
+		if v := n.args[0].path.in(item); v.Kind() != value.None {
+			return v, nil
+		}
+		return n.args[1].compute(item)
+	}
+
+	a, err := n.args[0].compute(item)
+	if err != nil {
+		return a, err
+	}
+	b, err := n.args[1].compute(item)
+	if err != nil {
+		return b, err
+	}
+	wanted := value.Number
+	if n.op == opListAppend {
+		wanted = value.List
+	}
+	switch {
+	case a.Kind() != wanted || b.Kind() != wanted:
+		return a, errOperandType
+	case n.op == opPlus:
+		return value.Add(a, b)
+	case n.op == opMinus:
+		return value.Subtract(a, b)
+	case len(a.Bytes())+len(b.Bytes()) > maxWritten:
+		return a, errUpdateTooLarge
+	}
+	return value.Concat(a, b), nil
+}
+
+// write returns what becomes of the value at a branch. results holds each path's new value, by position.
+func (b *branch) write(old value.Value, results []value.Value) (value.Value, error) {
+	switch {
+	case len(b.below) == 0:
+		return results[b.position], nil
+	case b.below[0].isIndex() && old.Kind() == value.List:
+		elements, err := b.below.writeElements(old, results)
+		return value.NewList(elements), err
+	case !b.below[0].isIndex() && old.Kind() == value.Map:
+		members, err := b.below.writeMembers(old.Item(), results)
+		return value.NewMap(members), err
+	}
+	return old, errInvalidPath
+}
+
+func (set pathSet) writeMembers(rest value.Item, results []value.Value) (value.Item, error) {
+	members := make(value.Item, 0, len(rest)+len(set))
+	for i := range set {
+		var old value.Value
+		before, found := rest.Find(set[i].name)
+		members, rest = append(members, rest[:before]...), rest[before:]
+		if found {
+			old, rest = rest[0].Value, rest[1:]
+		}
+		v, err := set[i].write(old, results)
+		if err != nil {
+			return nil, err
+		}
+		if v.Kind() != value.None {
+			members = append(members, value.Attribute{Name: set[i].name, Value: v})
+		}
+	}
+	return append(members, rest...), nil
+}
+
+// writeElements appends what is written beyond the end of the list, in order of index.
+func (set pathSet) writeElements(list value.Value, results []value.Value) (_ []value.Value, err error) {
+	length := list.Len()
+	elements := slices.AppendSeq(make([]value.Value, 0, length+len(set)), list.Elements())
+	for i := range set {
+		index := set[i].index
+		if index >= length {
+			index, elements = len(elements), append(elements, value.Value{})
+		}
+		if elements[index], err = set[i].write(elements[index], results); err != nil {
+			return nil, err
+		}
+	}
+	return slices.DeleteFunc(elements, func(v value.Value) bool { return v.Kind() == value.None }), nil
+}

@@ -1,0 +1,143 @@
+// Package identity keeps accounts and their users, groups, roles, policies and keys, and says who
+// signed a request and what they may do.
+//
+// Every change in an account is one commit that checks and rewrites the account's row. So changes
+// are serial and never half done, and that row's version tells a host whether all that it has
+// cached of the account still holds.
+package identity
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"strings"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/extenddb-go/extenddb/host/internal/fresh"
+	"github.com/extenddb-go/extenddb/host/internal/key"
+	"github.com/extenddb-go/extenddb/host/internal/policy"
+	"github.com/extenddb-go/extenddb/host/internal/storage"
+	"github.com/extenddb-go/extenddb/sdk"
+)
+
+const (
+	maxCachedPrincipals = 16384
+	maxCachedPolicies   = 4096
+	// maxCachedPolicyBytes fits any table's policy. Anyone with a key can submit a longer text, as
+	// the policy of a session that is then refused.
+	maxCachedPolicyBytes = 20 << 10
+)
+
+// The prefixes of sort keys. The catalog's own rows begin with other letters.
+const (
+	installationRow = "ii"
+	accountRows     = "ia"
+	accountNameRows = "in"
+	deletionRows    = "id"
+	entityRows      = "ie"
+	accessKeyRow    = "ik"
+)
+
+var accountsPartition = key.Partition("accounts")
+
+func accountsKey(sort string) sdk.Key {
+	return sdk.Key{Space: storage.CatalogSpace, Partition: accountsPartition, Sort: []byte(sort)}
+}
+
+// entityKey folds case, as IAM does for names.
+func entityKey(account string, kind Kind, name string) sdk.Key {
+	sort := entityRows + string(kind) + "/" + strings.ToLower(name)
+	return sdk.Key{Space: storage.CatalogSpace, Partition: key.Partition("identities", account), Sort: []byte(sort)}
+}
+
+func accessKeyKey(id string) sdk.Key {
+	return sdk.Key{Space: storage.CatalogSpace, Partition: key.Partition("access key", id), Sort: []byte(accessKeyRow)}
+}
+
+// newID returns an id that is never used again, in AWS's form.
+func newID(prefix string) string { return prefix + rand.Text()[:16] }
+
+// Directory is the identities of one database.
+type Directory struct {
+	store  storage.Store
+	master *MasterKey
+
+	versions   *fresh.Cache[string, sdk.Version]
+	principals *lru.Cache[string, *Principal]
+	policies   *lru.Cache[policyText, *policy.Policy]
+}
+
+type policyText struct {
+	kind policy.Kind
+	text string
+}
+
+// NewDirectory returns the directory in a store.
+func NewDirectory(store storage.Store, master *MasterKey) *Directory {
+	d := &Directory{store: store, master: master}
+	d.versions = fresh.NewCache(maxCachedPrincipals, func(ctx context.Context, account string) (sdk.Version, error) {
+		state, err := store.GetOne(ctx, accountsKey(accountRows+account))
+		return state.Version, err
+	})
+	// These fail only on a size below 1.
+	d.principals, _ = lru.New[string, *Principal](maxCachedPrincipals)
+	d.policies, _ = lru.New[policyText, *policy.Policy](maxCachedPolicies)
+	return d
+}
+
+// Policy is policy.Parse with a cache.
+func (d *Directory) Policy(kind policy.Kind, text string) (*policy.Policy, error) {
+	if parsed, cached := d.policies.Get(policyText{kind, text}); cached {
+		return parsed, nil
+	}
+	parsed, err := policy.Parse(kind, text)
+	if err == nil && len(text) <= maxCachedPolicyBytes {
+		// The text may be a part of a request, all of which the cache would otherwise keep.
+		d.policies.Add(policyText{kind, strings.Clone(text)}, parsed)
+	}
+	return parsed, err
+}
+
+// Installation is what init settles for a database.
+type Installation struct {
+	// Region is the one in every ARN.
+	Region string
+	// Proof opens only with the database's master key.
+	Proof []byte
+}
+
+// The ways in which a database and a key may not go together.
+var (
+	ErrNotInstalled = errors.New("the database has not been initialized")
+	ErrWrongKey     = errors.New("the database was initialized with another key")
+)
+
+// Installation reads what Install stored.
+func (d *Directory) Installation(ctx context.Context) (installation Installation, err error) {
+	found, err := d.begin(ctx).get(accountsKey(installationRow), &installation)
+	if err != nil {
+		return installation, err
+	} else if !found {
+		return installation, ErrNotInstalled
+	}
+	if _, err := d.master.open(installationRow, installation.Proof); err != nil {
+		return installation, ErrWrongKey
+	}
+	return installation, nil
+}
+
+// Install ties a database to the master key, and makes its first account. It returns no
+// credentials if that has been done.
+func (d *Directory) Install(ctx context.Context, region, accountName string) (root *Credentials, err error) {
+	err = d.transact(ctx, func(tx *Tx) error {
+		root = nil
+		if found, err := tx.get(accountsKey(installationRow), &Installation{}); found || err != nil {
+			return err
+		}
+		tx.put(accountsKey(installationRow), Installation{Region: region, Proof: d.master.seal(installationRow, nil)})
+		root, err = tx.createAccount(accountName)
+		return err
+	})
+	return root, err
+}

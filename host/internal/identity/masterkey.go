@@ -1,0 +1,77 @@
+package identity
+
+import (
+	"crypto/aes"
+	"crypto/cipher"
+	"crypto/rand"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/extenddb-go/extenddb/host/internal/wholefile"
+)
+
+const (
+	keyFilePrefix  = "extenddb-key-1:"
+	masterKeyBytes = 32
+	sealedFormat   = 1
+)
+
+var errNotSealedHere = errors.New("it was not sealed with this key")
+
+// MasterKey encrypts what must stay secret from a reader of the database, with AES-256-GCM.
+type MasterKey struct {
+	secret []byte
+	aead   cipher.AEAD
+}
+
+// NewMasterKey returns a random key.
+func NewMasterKey() *MasterKey {
+	secret := make([]byte, masterKeyBytes)
+	rand.Read(secret)
+	return masterKeyOf(secret)
+}
+
+func masterKeyOf(secret []byte) *MasterKey {
+	// Neither fails on a key of this size.
+	block, _ := aes.NewCipher(secret)
+	aead, _ := cipher.NewGCMWithRandomNonce(block)
+	return &MasterKey{secret, aead}
+}
+
+// ReadMasterKey reads what Write wrote.
+func ReadMasterKey(file string) (*MasterKey, error) {
+	text, err := os.ReadFile(file)
+	if err != nil {
+		return nil, err
+	}
+	digits, known := strings.CutPrefix(strings.TrimSpace(string(text)), keyFilePrefix)
+	secret, err := hex.DecodeString(digits)
+	if !known || err != nil || len(secret) != masterKeyBytes {
+		return nil, fmt.Errorf("%s is not a key file, or is from a later version", file)
+	}
+	return masterKeyOf(secret), nil
+}
+
+// Write makes the key's file, whole and durably. It never replaces one.
+func (k *MasterKey) Write(file string) error {
+	return wholefile.Create(file, 0o600, wholefile.Bytes(fmt.Appendf(nil, "%s%x\n", keyFilePrefix, k.secret)))
+}
+
+// seal ties plain to its purpose, so that it cannot be moved to serve another.
+func (k *MasterKey) seal(purpose string, plain []byte) []byte {
+	return k.aead.Seal([]byte{sealedFormat}, nil, plain, []byte(purpose))
+}
+
+func (k *MasterKey) open(purpose string, sealed []byte) ([]byte, error) {
+	if len(sealed) == 0 || sealed[0] != sealedFormat {
+		return nil, errNotSealedHere
+	}
+	plain, err := k.aead.Open(nil, nil, sealed[1:], []byte(purpose))
+	if err != nil {
+		return nil, errNotSealedHere
+	}
+	return plain, nil
+}

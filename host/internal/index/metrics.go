@@ -1,0 +1,56 @@
+package index
+
+import (
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/extenddb-go/extenddb/host/internal/work"
+)
+
+type metrics struct {
+	// Both hold Unix microseconds.
+	pendingSince, overdueSince work.Levels[feed]
+
+	propagation prometheus.Histogram
+	expired     prometheus.Counter
+}
+
+func newMetrics(registerer prometheus.Registerer) *metrics {
+	factory := promauto.With(registerer)
+	m := &metrics{
+		propagation: factory.NewHistogram(prometheus.HistogramOpts{
+			Name:    "extenddb_index_propagation_seconds",
+			Help:    "Time from a write to its commit in a global index.",
+			Buckets: []float64{.001, .002, .005, .01, .015, .02, .03, .05, .07, .1, .25, 1, 5, 30},
+		}),
+		expired: factory.NewCounter(prometheus.CounterOpts{
+			Name: "extenddb_ttl_expired_items_total", Help: "Items that this host deleted by time to live.",
+		}),
+	}
+	factory.NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "extenddb_index_lag_seconds", Help: "Age of the oldest change that this host has seen waiting for a global index.",
+	}, m.pendingSince.OldestSeconds)
+	factory.NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "extenddb_ttl_backlog_seconds", Help: "How long the most overdue item that this host knows of has been due.",
+	}, m.overdueSince.OldestSeconds)
+	return m
+}
+
+// noteApplied records a committed step. Behind is the time of the oldest change left, if any.
+func (m *metrics) noteApplied(f feed, written []time.Time, behind time.Time) {
+	for _, at := range written {
+		m.propagation.Observe(max(time.Since(at), 0).Seconds())
+	}
+	if behind.IsZero() {
+		m.pendingSince.Set(f, 0)
+	} else {
+		m.pendingSince.Set(f, behind.UnixMicro())
+	}
+}
+
+func (m *metrics) forget(f feed) {
+	m.pendingSince.Set(f, 0)
+	m.overdueSince.Set(f, 0)
+}

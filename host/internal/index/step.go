@@ -1,0 +1,266 @@
+package index
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/extenddb-go/extenddb/host/internal/changelog"
+	"github.com/extenddb-go/extenddb/host/internal/key"
+	"github.com/extenddb-go/extenddb/host/internal/schema"
+	"github.com/extenddb-go/extenddb/host/internal/storage"
+	"github.com/extenddb-go/extenddb/host/internal/value"
+	"github.com/extenddb-go/extenddb/host/internal/work"
+	"github.com/extenddb-go/extenddb/sdk"
+)
+
+// Together with expiryPage these keep a step's commit within every plugin's limits.
+var (
+	logPage      = sdk.Limit{Count: 500, Bytes: 2 << 20}
+	backfillPage = sdk.Limit{Count: 1000, Bytes: 1 << 20}
+)
+
+// shortestPause keeps a delayed index under steady writes from committing for each of them.
+const shortestPause = 3 * time.Millisecond
+
+// step is one commit's worth of a feed's work.
+type step struct {
+	*Indexer
+	feed  feed
+	table *schema.Table
+	// index is nil for the TTL index.
+	index *schema.Index
+	now   time.Time
+
+	cursor changelog.Cursor
+	moved  bool
+	// reached is the position that the stored cursor is known to have.
+	reached int64
+	next    work.Next
+
+	writes    []sdk.DerivedWrite
+	positions map[sdk.KeyID]int
+	// applied are the times of the log entries in this step; behind is that of the first left over.
+	applied []time.Time
+	behind  time.Time
+}
+
+func (x *Indexer) newStep(t *schema.Table, f feed) (*step, error) {
+	s := &step{Indexer: x, feed: f, table: t, now: time.Now(), positions: map[sdk.KeyID]int{}}
+	if t.Space != f.Table.Space {
+		return nil, errNoFeed
+	}
+	for i := range t.Indexes {
+		if t.Indexes[i].Space == f.Space {
+			s.index = &t.Indexes[i]
+			return s, nil
+		}
+	}
+	if t.TTL == nil || t.TTL.Space != f.Space {
+		return nil, errNoFeed
+	}
+	return s, nil
+}
+
+func (s *step) run(ctx context.Context) (work.Next, error) {
+	guessed, err := s.loadCursor(ctx)
+	if err != nil {
+		return work.Next{}, err
+	}
+	if s.cursor.Version == sdk.Absent && (s.index == nil || s.index.Backfilling) {
+		return s.beginBackfill(ctx)
+	}
+	log, err := s.Store.ReadLog(ctx, sdk.ReadLogRequest{Space: s.table.Space, Shard: s.feed.Shard, After: s.cursor.Position, Limit: logPage})
+	if err != nil {
+		return work.Next{}, err
+	}
+	if log.Trimmed > s.cursor.Position {
+		return s.overtaken(ctx, guessed)
+	}
+	if s.index == nil {
+		if err := s.expire(ctx); err != nil {
+			return work.Next{}, err
+		}
+	}
+	if err := s.applyLog(log); err != nil {
+		return work.Next{}, err
+	}
+	backfilling := s.cursor.Backfill != nil
+	if backfilling {
+		if err := s.backfill(ctx); err != nil {
+			return work.Next{}, err
+		}
+	}
+	if committed, err := s.commit(ctx); err != nil || !committed {
+		return work.After(0), err
+	}
+	if backfilling && s.cursor.Backfill == nil {
+		s.Backfilled(s.table.Ref)
+	}
+	if s.index == nil {
+		s.planExpiry()
+	} else {
+		s.metrics.noteApplied(s.feed, s.applied, s.behind)
+	}
+	return s.next, nil
+}
+
+func (s *step) loadCursor(ctx context.Context) (guessed bool, err error) {
+	if s.cursor, guessed = s.cursors.Get(s.feed); !guessed {
+		state, err := s.Store.GetOne(ctx, s.cursorKey())
+		if err != nil {
+			return false, err
+		}
+		if s.cursor, err = changelog.DecodeCursor(state); err != nil {
+			return false, err
+		}
+	}
+	s.reached = s.cursor.Position
+	return guessed, nil
+}
+
+func (s *step) cursorKey() sdk.Key { return changelog.CursorKey(s.table, s.feed.Space, s.feed.Shard) }
+
+// overtaken handles a log that is trimmed past the cursor. The trimmer stays behind the stored
+// cursor, so ours must be old, or its index gone.
+func (s *step) overtaken(ctx context.Context, guessed bool) (work.Next, error) {
+	used := s.cursor.Version
+	s.cursors.Remove(s.feed)
+	if _, err := s.loadCursor(ctx); err != nil {
+		return work.Next{}, err
+	}
+	if guessed || s.cursor.Version != used {
+		return work.After(0), nil
+	}
+	return work.Next{}, fmt.Errorf("the change log was trimmed past the index's cursor: %w", sdk.ErrStaleEpoch)
+}
+
+// beginBackfill sets the cursor to the head of the fenced log: every earlier change is in the rows
+// that the backfill will scan. This commit carries no derived writes. Those may apply despite a
+// conflict, and the winner's cursor could then be past the change that should undo them.
+func (s *step) beginBackfill(ctx context.Context) (work.Next, error) {
+	if err := s.Store.EnsureSpace(ctx, sdk.Space{ID: s.feed.Space, Derived: true}); err != nil {
+		return work.Next{}, err
+	}
+	heads, err := s.Catalog.Fence(ctx, s.table)
+	if err != nil {
+		return work.Next{}, err
+	}
+	s.cursor, s.moved = changelog.Cursor{Position: heads[s.feed.Shard], Backfill: &changelog.Backfill{}}, true
+	_, err = s.commit(ctx)
+	return work.After(0), err
+}
+
+// applyLog takes the page's entries, as far as they have sat out the index's delay.
+func (s *step) applyLog(log sdk.LogPage) error {
+	var delay time.Duration
+	if s.index != nil {
+		delay = s.delay(s.index)
+	}
+	now := time.Now()
+	for i, stored := range log.Entries {
+		entry, err := changelog.Decode(stored.Data)
+		if err != nil {
+			return err
+		}
+		if i == 0 && s.index != nil {
+			s.metrics.pendingSince.Set(s.feed, entry.Time.UnixMicro())
+		}
+		// An entry from a host whose clock is ahead is not held, or it would hold up all after it.
+		if age := now.Sub(entry.Time); age >= 0 && age < delay {
+			s.behind, s.next = entry.Time, s.next.Sooner(work.After(max(delay-age, shortestPause)))
+			return nil
+		}
+		before, after, err := entry.Images(0, len(entry.Changes)-1)
+		if err != nil {
+			return err
+		}
+		s.cursor.Position, s.moved = stored.Position, true
+		s.change(before, after)
+		s.applied = append(s.applied, entry.Time)
+	}
+	if len(log.Entries) == 0 && s.cursor.Position < log.Head {
+		// Positions may be sparse, and writers and the trimmer wait for the head.
+		s.cursor.Position, s.moved = log.Head, true
+	}
+	if s.cursor.Position < log.Head {
+		s.behind = s.applied[len(s.applied)-1]
+		s.next = s.next.Sooner(work.Next{At: now, Backlog: len(log.Entries) >= logPage.Count})
+	}
+	return nil
+}
+
+// backfill scans the next page of the shard's segment. The rows are at least as new as the cursor,
+// whose position stamps them, and the log then corrects whatever was newer.
+func (s *step) backfill(ctx context.Context) error {
+	page, err := s.Store.Scan(ctx, sdk.ScanRequest{
+		Space: s.table.Space, Segment: sdk.Segment{Index: s.feed.Shard, Count: s.table.Shards},
+		SortPrefix: []byte{key.ItemPrefix}, AfterPartition: s.cursor.Backfill.Partition, AfterSort: s.cursor.Backfill.Sort,
+		Limit: backfillPage, Consistency: sdk.Strong,
+	})
+	if err != nil {
+		return err
+	}
+	for _, row := range page.Rows {
+		item, err := value.Decode(row.Value)
+		if err != nil {
+			return err
+		}
+		s.change(nil, item)
+	}
+	s.cursor.Scanned += int64(len(page.Rows))
+	s.cursor.Backfill, s.moved = nil, true
+	if page.More {
+		last := page.Rows[len(page.Rows)-1]
+		s.cursor.Backfill, s.next.Backlog = &changelog.Backfill{Partition: last.Partition, Sort: last.Sort}, true
+	}
+	return nil
+}
+
+func (s *step) change(before, after value.Item) {
+	if s.index == nil {
+		s.changeExpiry(before, after)
+		return
+	}
+	for _, change := range s.table.EntryChanges(s.index, before, after) {
+		s.write(change.Key, change.Stored())
+	}
+}
+
+// write adds a derived write at the cursor's position, in place of any earlier one for its key.
+func (s *step) write(at sdk.Key, stored []byte) {
+	write, id := sdk.DerivedWrite{Key: at, Value: stored, Stamp: s.cursor.Position}, at.ID()
+	if i, found := s.positions[id]; found {
+		s.writes[i] = write
+		return
+	}
+	s.positions[id] = len(s.writes)
+	s.writes = append(s.writes, write)
+}
+
+// commit stores the cursor with the writes, and reports false if another host got there first.
+func (s *step) commit(ctx context.Context) (bool, error) {
+	if !s.moved {
+		s.cursors.Add(s.feed, s.cursor)
+		return true, nil
+	}
+	stored, err := storage.EncodeRecord(s.cursor)
+	if err != nil {
+		return false, err
+	}
+	commit := sdk.Commit{
+		ID:      sdk.NewVersion(),
+		Epochs:  []sdk.SpaceEpoch{s.table.At()},
+		Checks:  []sdk.Check{{Key: s.cursorKey(), Version: s.cursor.Version}},
+		Writes:  []sdk.Write{{Key: s.cursorKey(), Value: stored}},
+		Derived: s.writes,
+	}
+	s.cursors.Remove(s.feed)
+	result, err := s.Store.Commit(ctx, commit)
+	if err != nil || result.Conflict {
+		return false, err
+	}
+	s.cursor.Version, s.reached = commit.ID, s.cursor.Position
+	s.cursors.Add(s.feed, s.cursor)
+	return true, nil
+}

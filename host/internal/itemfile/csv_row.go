@@ -1,0 +1,101 @@
+package itemfile
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+)
+
+// maxCells is above the most columns that a spreadsheet has.
+const maxCells = 1 << 15
+
+// row is a CSV record, which goes on over several lines if a quoted cell does.
+type row struct {
+	cells       []string
+	first, last int
+	fault       error
+}
+
+func (r row) isBlank() bool { return r.fault == nil && !slices.ContainsFunc(r.cells, isFilledCell) }
+
+func isFilledCell(cell string) bool { return strings.TrimSpace(cell) != "" }
+
+// dialect is how a file separates its cells.
+//
+// The package encoding/csv would not do: it rewrites the line ends inside a cell, and reads an
+// unclosed quote into memory to the end of the file.
+type dialect struct {
+	delimiter string
+	// spaced is set if a space follows each delimiter.
+	spaced bool
+}
+
+var errStrayQuote = errors.New(`a cell that holds a quote must be in quotes, with its own quotes doubled: "5"" disk"`)
+
+// readRow reads a record from the lines that next gives.
+func (d dialect) readRow(next func() (line, error)) (row, error) {
+	l, err := next()
+	if err != nil {
+		return row{}, err
+	}
+	r := row{first: l.number, last: l.number, fault: l.fault}
+	for more, size := true, 0; more; {
+		var quoted, bare string
+		inQuotes := strings.HasPrefix(l.text, `"`)
+		if inQuotes {
+			if quoted, err = r.readQuoted(&l, next, maxRecordSize-size); err != nil {
+				return r, err
+			}
+			size += len(quoted)
+		}
+		bare, l.text, more = strings.Cut(l.text, d.delimiter)
+		if d.spaced {
+			l.text = strings.TrimPrefix(l.text, " ")
+		}
+		if inQuotes && strings.TrimLeft(bare, " ") == "" {
+			bare = ""
+		} else if inQuotes || strings.Contains(bare, `"`) {
+			if r.last > r.first {
+				return r, &Unreadable{r.first, fmt.Sprintf("a quote opens here and is not closed properly by line %d", r.last)}
+			}
+			r.fault = cmp.Or(r.fault, errStrayQuote)
+		}
+		if len(r.cells) < maxCells {
+			r.cells = append(r.cells, quoted+bare)
+		} else {
+			r.fault = cmp.Or(r.fault, errTooManyCells)
+		}
+	}
+	return r, nil
+}
+
+var errTooManyCells = fmt.Errorf("the row has more than %d cells", maxCells)
+
+// readQuoted reads the quoted text that opens l, and leaves in l what follows it.
+func (r *row) readQuoted(l *line, next func() (line, error), room int) (string, error) {
+	var cell strings.Builder
+	l.text = l.text[1:]
+	for {
+		text, rest, closed := strings.Cut(l.text, `"`)
+		cell.WriteString(text)
+		if closed {
+			var doubled bool
+			if l.text, doubled = strings.CutPrefix(rest, `"`); !doubled {
+				return cell.String(), nil
+			}
+			cell.WriteByte('"')
+			continue
+		}
+		cell.WriteString(l.end)
+		var err error
+		if *l, err = next(); errors.Is(err, io.EOF) || cell.Len() > room {
+			return "", &Unreadable{r.first, "a quote opens here and is never closed"}
+		} else if err != nil {
+			return "", err
+		}
+		r.last, r.fault = l.number, cmp.Or(r.fault, l.fault)
+	}
+}

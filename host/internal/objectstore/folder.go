@@ -1,0 +1,155 @@
+package objectstore
+
+import (
+	"context"
+	"crypto/md5"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+	"strings"
+	"syscall"
+)
+
+// partialPrefix starts the name of a file that is being written, or was when its host died.
+const partialPrefix = ".extenddb-partial-"
+
+// passing are the faults that an operator or time can mend.
+var passing = []error{syscall.ENOSPC, syscall.EDQUOT, syscall.EIO, syscall.EMFILE, syscall.ENFILE, syscall.ESTALE, context.Canceled, context.DeadlineExceeded}
+
+// Folder is a Store whose buckets are the subfolders of this path. No call leaves its bucket, even
+// by a symbolic link.
+type Folder string
+
+// inBucket runs work in a bucket, and words its errors as S3 would.
+func (f Folder) inBucket(bucket, key string, work func(*os.Root) error) error {
+	if err := CheckPath(bucket, key); err != nil {
+		return err
+	}
+	folder, err := os.OpenRoot(string(f))
+	if err != nil {
+		return err
+	}
+	defer folder.Close()
+	root, err := folder.OpenRoot(bucket)
+	if errors.Is(err, fs.ErrNotExist) {
+		return &Refusal{"NoSuchBucket", fmt.Sprintf("The bucket %s does not exist: it must be a subfolder of the server's --bucket-dir", bucket)}
+	} else if err == nil {
+		defer root.Close()
+		err = work(root)
+	}
+	if err == nil || slices.ContainsFunc(passing, func(fault error) bool { return errors.Is(err, fault) }) {
+		return err
+	}
+	refusal := &Refusal{"AccessDenied", err.Error()}
+	if errors.Is(err, fs.ErrNotExist) {
+		refusal.Code = "NoSuchKey"
+	}
+	// A file's own errors name its whole path, which is not the caller's business.
+	refusal.Message = strings.ReplaceAll(refusal.Message, string(f)+string(os.PathSeparator), "")
+	return refusal
+}
+
+// List implements [Store].
+func (f Folder) List(ctx context.Context, bucket, prefix, after string) (objects []Object, more bool, err error) {
+	err = f.inBucket(bucket, prefix, func(root *os.Root) error {
+		keys, err := firstKeys(ctx, root, prefix, after)
+		more = len(keys) > listPage
+		for _, key := range keys[:min(len(keys), listPage)] {
+			info, err := statFile(root, key)
+			if err != nil {
+				return err
+			}
+			objects = append(objects, Object{Key: key, Size: info.Size()})
+		}
+		return err
+	})
+	return objects, more, err
+}
+
+// firstKeys returns a page of keys and one more. A walk's order is not byte order, so it sees all.
+func firstKeys(ctx context.Context, root *os.Root, prefix, after string) (keys []string, err error) {
+	start := path.Dir(prefix + "x")
+	err = fs.WalkDir(root.FS(), start, func(key string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil && key == start && errors.Is(err, fs.ErrNotExist):
+		case err != nil:
+			return err
+		case entry.IsDir() && key != start && !strings.HasPrefix(key, prefix):
+			return fs.SkipDir
+		case !entry.IsDir() && strings.HasPrefix(key, prefix) && key > after && !strings.HasPrefix(entry.Name(), partialPrefix):
+			at, _ := slices.BinarySearch(keys, key)
+			keys = slices.Insert(keys, at, key)
+			keys = keys[:min(len(keys), listPage+1)]
+		}
+		return ctx.Err()
+	})
+	return keys, err
+}
+
+// statFile refuses all but a plain file: opening a pipe would wait for ever.
+func statFile(root *os.Root, key string) (fs.FileInfo, error) {
+	info, err := root.Stat(key)
+	if err == nil && !info.Mode().IsRegular() {
+		return nil, fmt.Errorf("%s is not a plain file", key)
+	}
+	return info, err
+}
+
+// Open implements [Store].
+func (f Folder) Open(_ context.Context, bucket, key string) (content io.ReadCloser, tag string, err error) {
+	err = f.inBucket(bucket, key, func(root *os.Root) error {
+		info, err := statFile(root, key)
+		if err != nil {
+			return err
+		}
+		tag = fmt.Sprintf("%d-%d", info.Size(), info.ModTime().UnixNano())
+		content, err = root.Open(key)
+		return err
+	})
+	return content, tag, err
+}
+
+// Put implements [Store].
+func (f Folder) Put(_ context.Context, bucket, key string, content []byte, encryption Encryption) (string, error) {
+	if encryption != (Encryption{}) {
+		return "", &Refusal{"NotImplemented", "A folder does not encrypt its files"}
+	}
+	return fmt.Sprintf("%x", md5.Sum(content)), f.inBucket(bucket, key, func(root *os.Root) error {
+		folder := path.Dir(key)
+		if err := root.MkdirAll(folder, 0o750); err != nil {
+			return err
+		}
+		partial := path.Join(folder, partialPrefix+rand.Text())
+		err := root.WriteFile(partial, content, 0o640)
+		if err == nil {
+			err = syncFile(root, partial)
+		}
+		if err == nil {
+			err = root.Rename(partial, key)
+		}
+		if err != nil {
+			_ = root.Remove(partial) // It may never have been made.
+			return err
+		}
+		for ; folder != "."; folder = path.Dir(folder) {
+			if err := syncFile(root, folder); err != nil {
+				return err
+			}
+		}
+		return syncFile(root, ".")
+	})
+}
+
+func syncFile(root *os.Root, name string) error {
+	file, err := root.Open(name)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return file.Sync()
+}

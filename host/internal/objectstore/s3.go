@@ -1,0 +1,157 @@
+package objectstore
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/md5"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/credentials"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/s3/types"
+	"github.com/aws/smithy-go"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
+)
+
+// S3Config says how to reach S3-compatible storage.
+type S3Config struct {
+	Endpoint string
+	Region   string
+	// MachineRole lets the AWS SDK seek credentials wherever it can, the instance metadata service
+	// included.
+	MachineRole bool
+}
+
+// S3 is a Store at one endpoint.
+type S3 struct{ client *s3.Client }
+
+// NewS3 finds the credentials, and sends nothing.
+func NewS3(ctx context.Context, c S3Config) (*S3, error) {
+	if endpoint, err := url.Parse(c.Endpoint); err != nil || endpoint.Host == "" || endpoint.User != nil || endpoint.Scheme != "http" && endpoint.Scheme != "https" {
+		return nil, errors.New("--s3-endpoint must be an http:// or https:// URL without a password")
+	}
+	options := []func(*config.LoadOptions) error{config.WithRegion(c.Region), config.WithDefaultsMode(aws.DefaultsModeLegacy)}
+	if !c.MachineRole {
+		keys, err := givenKeys(ctx)
+		if err != nil {
+			return nil, err
+		}
+		options = append(options, config.WithCredentialsProvider(credentials.StaticCredentialsProvider{Value: keys}))
+	}
+	loaded, err := config.LoadDefaultConfig(ctx, options...)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the AWS configuration: %w", err)
+	}
+	return &S3{s3.NewFromConfig(loaded, func(o *s3.Options) {
+		o.BaseEndpoint, o.UsePathStyle, o.DisableS3ExpressSessionAuth = &c.Endpoint, true, new(true)
+		// Not every server knows the newer checksums. Put sends an MD5.
+		o.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
+		o.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
+	})}, nil
+}
+
+// givenKeys reads the environment and the credentials file. Unlike the SDK's own search, it asks
+// nobody else.
+func givenKeys(ctx context.Context) (aws.Credentials, error) {
+	env, err := config.NewEnvConfig()
+	if err != nil || env.Credentials.HasKeys() {
+		return env.Credentials, err
+	}
+	profile, err := config.LoadSharedConfigProfile(ctx, cmp.Or(env.SharedConfigProfile, config.DefaultSharedConfigProfile), func(o *config.LoadSharedConfigOptions) {
+		o.ConfigFiles = []string{}
+		o.CredentialsFiles = []string{cmp.Or(env.SharedCredentialsFile, config.DefaultSharedCredentialsFilename())}
+	})
+	if err != nil || !profile.Credentials.HasKeys() {
+		return aws.Credentials{}, errors.Join(errors.New("--s3-endpoint needs credentials: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, "+
+			"or AWS_SHARED_CREDENTIALS_FILE, or use --s3-machine-role"), err)
+	}
+	return profile.Credentials, nil
+}
+
+// refusalOf tells the answers that will not change from the rest.
+func refusalOf(err error, bucket, key string) error {
+	response, answered := errors.AsType[*smithyhttp.ResponseError](err)
+	answer, worded := errors.AsType[smithy.APIError](err)
+	if !answered || !worded {
+		return err
+	}
+	status := response.HTTPStatusCode()
+	busy := slices.Contains([]int{http.StatusRequestTimeout, http.StatusConflict, http.StatusTooManyRequests}, status) || answer.ErrorCode() == "RequestTimeout"
+	if busy || status >= http.StatusInternalServerError && status != http.StatusNotImplemented {
+		return err
+	}
+	return &Refusal{answer.ErrorCode(), fmt.Sprintf("%s/%s: %.500s", bucket, key, cmp.Or(answer.ErrorMessage(), answer.ErrorCode()))}
+}
+
+// List implements [Store].
+func (s *S3) List(ctx context.Context, bucket, prefix, after string) (objects []Object, more bool, err error) {
+	if err := CheckPath(bucket, prefix); err != nil {
+		return nil, false, err
+	}
+	pages := s3.NewListObjectsV2Paginator(s.client, &s3.ListObjectsV2Input{Bucket: &bucket, Prefix: &prefix, StartAfter: optional(after), MaxKeys: new(int32(listPage))})
+	// A page may be empty although more follow.
+	for len(objects) == 0 && pages.HasMorePages() {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return nil, false, refusalOf(err, bucket, prefix)
+		}
+		for _, object := range page.Contents {
+			// Consoles mark a folder with an empty object.
+			if key := aws.ToString(object.Key); !strings.HasSuffix(key, "/") {
+				objects = append(objects, Object{Key: key, Size: aws.ToInt64(object.Size)})
+			}
+		}
+	}
+	return objects, pages.HasMorePages(), nil
+}
+
+// Open implements [Store].
+func (s *S3) Open(ctx context.Context, bucket, key string) (io.ReadCloser, string, error) {
+	if err := CheckPath(bucket, key); err != nil {
+		return nil, "", err
+	}
+	object, err := s.client.GetObject(ctx, &s3.GetObjectInput{Bucket: &bucket, Key: &key})
+	if err != nil {
+		return nil, "", refusalOf(err, bucket, key)
+	}
+	return object.Body, aws.ToString(object.ETag), nil
+}
+
+// Put implements [Store].
+func (s *S3) Put(ctx context.Context, bucket, key string, content []byte, encryption Encryption) (string, error) {
+	if err := CheckPath(bucket, key); err != nil {
+		return "", err
+	}
+	// Some servers would make a mistyped bucket. Any other answer may only mean that the keys cannot ask.
+	_, err := s.client.HeadBucket(ctx, &s3.HeadBucketInput{Bucket: &bucket})
+	if _, missing := errors.AsType[*types.NotFound](err); missing {
+		return "", &Refusal{"NoSuchBucket", bucket + ": the bucket does not exist"}
+	}
+	sum := md5.Sum(content)
+	algorithms := map[string]types.ServerSideEncryption{"AES256": types.ServerSideEncryptionAes256, "KMS": types.ServerSideEncryptionAwsKms}
+	stored, err := s.client.PutObject(ctx, &s3.PutObjectInput{
+		Bucket: &bucket, Key: &key, Body: bytes.NewReader(content), ContentMD5: new(base64.StdEncoding.EncodeToString(sum[:])),
+		ServerSideEncryption: algorithms[encryption.Algorithm], SSEKMSKeyId: optional(encryption.KeyID),
+	})
+	if err != nil {
+		return "", refusalOf(err, bucket, key)
+	}
+	return strings.Trim(aws.ToString(stored.ETag), `"`), nil
+}
+
+func optional(text string) *string {
+	if text == "" {
+		return nil
+	}
+	return &text
+}

@@ -1,0 +1,182 @@
+package operation
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/extenddb-go/extenddb/host/internal/apierr"
+	"github.com/extenddb-go/extenddb/host/internal/catalog"
+	"github.com/extenddb-go/extenddb/host/internal/partiql"
+	"github.com/extenddb-go/extenddb/host/internal/schema"
+	"github.com/extenddb-go/extenddb/host/internal/table"
+	"github.com/extenddb-go/extenddb/host/internal/value"
+	"github.com/extenddb-go/extenddb/sdk"
+)
+
+const maxBatchStatements = 25
+
+var errSelectWithoutKey = apierr.Validationf("Select statements within BatchExecuteStatement must specify the primary key in the where clause.")
+
+// statementErrorCodes has the names that a batch gives to the errors of its statements.
+var statementErrorCodes = map[apierr.Code]string{
+	apierr.AccessDenied: "AccessDenied", apierr.ConditionalCheckFailed: "ConditionalCheckFailed", duplicateItem: "DuplicateItem",
+	apierr.ResourceNotFound: "ResourceNotFound", apierr.Throttling: "ThrottlingError", apierr.Validation: "ValidationError",
+}
+
+type batchStatementInput struct {
+	perStatement
+	Statements []struct {
+		statementInput
+		ConsistentRead bool
+	}
+	capacityInput
+}
+
+type batchStatementOutput struct {
+	Responses        []statementResponse
+	ConsumedCapacity []*consumedCapacity `json:",omitzero"`
+}
+
+type statementResponse struct {
+	Error     *statementError `json:",omitzero"`
+	Item      value.Item      `json:",omitzero"`
+	TableName string          `json:",omitzero"`
+}
+
+type statementError struct {
+	Code, Message string
+	Item          any `json:",omitzero"`
+}
+
+// batchedStatement is a statement on its way through a batch, which skips it once it has an error.
+type batchedStatement struct {
+	*statement
+	consistency sdk.Consistency
+	err         error
+
+	table   *schema.Table
+	key     sdk.Key
+	stored  table.Stored
+	outcome table.Outcome
+	item    value.Item
+}
+
+func (in *batchStatementInput) parse() ([]*batchedStatement, error) {
+	var c constraints
+	in.constrain(&c)
+	c.required("statements", in.Statements != nil)
+	checkList(&c, "statements", in.Statements, 1, maxBatchStatements)
+	for i := range in.Statements {
+		in.Statements[i].constrain(&c, member("statements", i)+".")
+	}
+	if err := c.err(); err != nil {
+		return nil, err
+	}
+	batch := make([]*batchedStatement, len(in.Statements))
+	reads := map[bool]bool{}
+	for i, given := range in.Statements {
+		b := &batchedStatement{consistency: consistencyOf(given.ConsistentRead)}
+		if b.statement, b.err = given.parse(in.capacityInput); b.err == nil && b.Verb == partiql.Exists {
+			b.err = errExistsAlone
+		}
+		if batch[i] = b; b.err == nil {
+			reads[b.Verb == partiql.Select] = true
+		}
+	}
+	if len(reads) > 1 {
+		return nil, apierr.Validationf("Read and write requests together in the same batch is not supported.")
+	}
+	return batch, nil
+}
+
+func (s *Service) batchExecuteStatement(ctx context.Context, call *Call, in *batchStatementInput) (*batchStatementOutput, error) {
+	batch, err := in.parse()
+	if err != nil {
+		return nil, err
+	}
+	seen := keySet{}
+	for _, b := range batch {
+		if b.err == nil {
+			b.err = s.findRow(ctx, call, b)
+		}
+		if b.err == nil && !seen.add(b.key) {
+			return nil, errDuplicateKeys
+		}
+	}
+	var running sync.WaitGroup
+	for _, b := range batch {
+		if b.err == nil {
+			running.Go(func() { b.err = s.runBatched(ctx, call, b) })
+		}
+	}
+	running.Wait()
+
+	out, meter := &batchStatementOutput{}, in.meter(totalOnly)
+	for _, b := range batch {
+		out.Responses = append(out.Responses, b.response(meter, s.Upkeep.Logger))
+	}
+	out.ConsumedCapacity = meter.all()
+	return out, nil
+}
+
+func (s *Service) findRow(ctx context.Context, call *Call, b *batchedStatement) error {
+	return s.Catalog.With(ctx, call.Account, func(lookup *catalog.Lookup) error { return s.findRowIn(ctx, call, lookup, b) })
+}
+
+func (s *Service) findRowIn(ctx context.Context, call *Call, lookup *catalog.Lookup, b *batchedStatement) error {
+	t, item, err := s.locate(ctx, call, lookup, b.statement)
+	if err == nil {
+		b.table, b.key = t, t.RowKey(item)
+	} else if b.Verb == partiql.Select && errors.Is(err, partiql.ErrNoKey) {
+		return errSelectWithoutKey
+	}
+	return err
+}
+
+func (s *Service) runBatched(ctx context.Context, call *Call, b *batchedStatement) error {
+	if b.Verb != partiql.Select {
+		w, outcome, err := s.writeStatement(ctx, call, b.statement)
+		if err == nil {
+			b.table, b.outcome, b.item = w.Table, outcome, returnedAttributes(b.Returning, b.Changes, outcome)
+		}
+		return err
+	}
+	return s.Catalog.With(ctx, call.Account, func(lookup *catalog.Lookup) error {
+		if err := s.findRowIn(ctx, call, lookup, b); err != nil {
+			return err
+		}
+		found, err := s.Engine.Get(ctx, []sdk.Key{b.key}, b.consistency)
+		if err == nil {
+			b.stored = found[0]
+			b.item, err = selectStored(b.stored, b.Where, b.Columns)
+		}
+		return err
+	})
+}
+
+// response reports even a fault of the server for the statement alone: a client that sent the
+// whole batch again would repeat the writes that were applied.
+func (b *batchedStatement) response(meter *meter, logger hclog.Logger) statementResponse {
+	response := statementResponse{Item: b.item}
+	if b.table != nil {
+		response.TableName = b.Table
+	}
+	refusal := apierr.As(b.err)
+	switch {
+	case b.err == nil && b.Verb == partiql.Select:
+		meter.read(b.Table, nil, b.stored.Size, b.consistency)
+	case b.err == nil:
+		meter.write(b.Table, b.table, b.outcome)
+	case errors.Is(b.err, catalog.ErrNotFound):
+		response.Error = &statementError{Code: statementErrorCodes[apierr.ResourceNotFound], Message: "Requested resource not found"}
+	case refusal != nil && statementErrorCodes[refusal.Code] != "":
+		response.Error = &statementError{Code: statementErrorCodes[refusal.Code], Message: refusal.Message, Item: refusal.Details["Item"]}
+	default:
+		logger.Error("a statement of a batch failed", "error", b.err)
+		response.Error = &statementError{Code: string(apierr.InternalServerError), Message: "Internal server error"}
+	}
+	return response
+}

@@ -1,0 +1,79 @@
+package partiql
+
+import "github.com/extenddb-go/extenddb/host/internal/expr"
+
+var (
+	setFunctions   = map[string]expr.Operator{"set_add": expr.AddToSet, "set_delete": expr.DeleteFromSet}
+	valueFunctions = map[string]expr.Operator{"list_append": expr.ListAppend, "if_not_exists": expr.IfNotExists}
+)
+
+// changes = clause { clause }, where clause = SET assignment { "," assignment } | REMOVE path { "," path }
+func (p *parser) changes() *expr.Update {
+	var actions []expr.Term
+	for {
+		switch {
+		case p.accept("SET"):
+			actions = append(actions, list(p, p.assignment)...)
+		case p.accept("REMOVE"):
+			actions = append(actions, list(p, p.removal)...)
+		case actions == nil:
+			p.expected("SET or REMOVE")
+			return nil
+		default:
+			return p.build.Update(actions)
+		}
+	}
+}
+
+func (p *parser) removal() expr.Term { return p.build.Apply(expr.Remove, p.path()) }
+
+// assignment = path "=" ( sum | ( set_add | set_delete ) "(" path "," literal ")" )
+func (p *parser) assignment() expr.Term {
+	target := p.path()
+	p.expect("=")
+	function := p.function()
+	op, found := setFunctions[function]
+	if !found {
+		return p.build.Apply(expr.Set, target, p.sum())
+	}
+	p.advance()
+	p.expect("(")
+	if !p.path().SamePath(target) {
+		p.malformed("The first argument of %s must be the path that is set", function)
+	}
+	p.expect(",")
+	set := p.literal()
+	if !set.Kind().IsSet() {
+		p.malformed("The second argument of %s must be a set", function)
+	}
+	p.expect(")")
+	return p.build.Apply(op, target, expr.Literal(set))
+}
+
+// sum = addend { ( "+" | "-" ) addend }
+func (p *parser) sum() expr.Term {
+	sum := p.addend()
+	for {
+		switch {
+		case p.accept("+"):
+			sum = p.build.Apply(expr.Plus, sum, p.addend())
+		case p.accept("-"):
+			sum = p.build.Apply(expr.Minus, sum, p.addend())
+		default:
+			return sum
+		}
+	}
+}
+
+// addend = "(" sum ")" | call | path | literal
+func (p *parser) addend() expr.Term {
+	if p.accept("(") {
+		group := nested(p, p.sum)
+		p.expect(")")
+		return group
+	}
+	if op, found := valueFunctions[p.function()]; found {
+		return p.call(op, p.sum)
+	}
+	return p.pathOrLiteral()
+}

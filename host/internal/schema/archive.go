@@ -1,0 +1,67 @@
+package schema
+
+import "time"
+
+// Archival is the part of a table's definition that backups, restores, imports and exports keep.
+type Archival struct {
+	// Recovery is set while point-in-time recovery is on.
+	Recovery *Recovery `json:",omitzero"`
+	// Holds names the jobs that are copying the table. While there is one, every write is logged
+	// and the log is not trimmed.
+	Holds []string `json:",omitempty"`
+	// Loader names the job that is filling a new table. Until it ends, clients cannot use the table.
+	Loader string `json:",omitzero"`
+	// Restored is set if the table was made by a restore.
+	Restored *Restored `json:",omitzero"`
+}
+
+// Recovery is how far back a table's log reaches.
+type Recovery struct {
+	Days int
+	// FromEpoch is the first epoch whose writes are all logged.
+	FromEpoch int64
+	// Since is zero until that epoch has been fenced.
+	Since time.Time `json:",omitzero"`
+}
+
+// Restored says where a table's items came from.
+type Restored struct {
+	TableARN  string
+	BackupARN string `json:",omitzero"`
+	Time      time.Time
+}
+
+// NeedsLog reports whether a copy of the table, now or later, has to undo writes.
+func (a *Archival) NeedsLog() bool { return a.Recovery != nil || len(a.Holds) > 0 }
+
+// Loading reports whether a restore or an import is still filling the table.
+func (a *Archival) Loading() bool { return a.Loader != "" }
+
+// Period is how long a change stays undoable.
+func (r *Recovery) Period() time.Duration { return time.Duration(r.Days) * 24 * time.Hour }
+
+// Window is the span of times that the table can be restored to, in whole milliseconds.
+func (r *Recovery) Window(now time.Time) (earliest, latest time.Time) {
+	latest = now.Truncate(time.Millisecond)
+	if r.Since.IsZero() {
+		return latest, latest
+	}
+	if earliest = latest.Add(-r.Period()); earliest.Before(r.Since) {
+		earliest = r.Since
+	}
+	if latest.Before(earliest) {
+		latest = earliest
+	}
+	return earliest, latest
+}
+
+// EnableRecovery turns point-in-time recovery on at the table's epoch, or changes its period.
+func (t *Table) EnableRecovery(days int, now time.Time) {
+	if t.Recovery == nil {
+		t.Recovery = &Recovery{FromEpoch: t.Epoch}
+	} else if !t.Recovery.Since.IsZero() {
+		// A longer period does not bring back what the shorter one let go.
+		t.Recovery.Since, _ = t.Recovery.Window(now)
+	}
+	t.Recovery.Days = days
+}

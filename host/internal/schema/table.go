@@ -1,0 +1,153 @@
+// Package schema holds a table's definition, and what follows from it for one item: its storage
+// key and its index entries.
+package schema
+
+import (
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/extenddb-go/extenddb/sdk"
+)
+
+// Shards is the number of log shards that a new table gets.
+const Shards = 4
+
+// firstTableSpace leaves the lower ids to system spaces.
+const firstTableSpace = 1 << 16
+
+// NewSpaceID returns an id that no space has had.
+func NewSpaceID() sdk.SpaceID { return firstTableSpace + sdk.SpaceID(rand.Int64N(1<<62)) }
+
+// Ref names one table for good: a later table of the same name has another space.
+type Ref struct {
+	Account string
+	Name    string
+	Space   sdk.SpaceID
+}
+
+// Table is a table's definition, as stored in the catalog. It doubles as the record of the
+// table's unfinished work, so any host can resume that. A shared Table is never changed.
+type Table struct {
+	Ref
+	// Epoch rises with every change to the definition. A commit under an older one is refused.
+	Epoch  int64
+	Shards int
+	UUID   string
+	Region string
+
+	Created time.Time
+	// Creating is set until the table's spaces exist.
+	Creating bool `json:",omitzero"`
+	// Deleted tables stay in the catalog until their spaces are gone and their streams expired.
+	Deleted bool `json:",omitzero"`
+	// Retired are derived spaces that are still to be dropped.
+	Retired []sdk.SpaceID `json:",omitempty"`
+
+	Key     KeySchema
+	Indexes []Index  `json:",omitempty"`
+	Streams []Stream `json:",omitempty"`
+	TTL     *TTL     `json:",omitzero"`
+	Archival
+
+	Capacity Capacity
+	OnDemand bool `json:",omitzero"`
+	// OnDemandSince is when the table last became on-demand, if it ever did.
+	OnDemandSince      time.Time         `json:",omitzero"`
+	Class              string            `json:",omitzero"`
+	DeletionProtection bool              `json:",omitzero"`
+	Tags               map[string]string `json:",omitempty"`
+	// Policy is the table's resource policy, as it was given, and PolicyRevision its revision id.
+	Policy, PolicyRevision string `json:",omitzero"`
+}
+
+// Capacity is the throughput that a table or an index was given. It is reported, not enforced.
+type Capacity struct {
+	Read, Write         int64     `json:",omitzero"`
+	MaxRead, MaxWrite   int64     `json:",omitzero"`
+	WarmRead, WarmWrite int64     `json:",omitzero"`
+	LastIncrease        time.Time `json:",omitzero"`
+	LastDecrease        time.Time `json:",omitzero"`
+	// Decreases counts those on the UTC day of LastDecrease.
+	Decreases int64 `json:",omitzero"`
+}
+
+// TTL is a table's expiry attribute, with the derived space that orders items by it.
+type TTL struct {
+	Attribute string
+	Space     sdk.SpaceID
+}
+
+// ARN is the table's Amazon Resource Name.
+func (t *Table) ARN() string {
+	return "arn:aws:dynamodb:" + t.Region + ":" + t.Account + ":table/" + t.Name
+}
+
+// At is the table's space at its epoch, as a commit names it.
+func (t *Table) At() sdk.SpaceEpoch { return sdk.SpaceEpoch{Space: t.Space, Epoch: t.Epoch} }
+
+// Index returns the index of that name, or nil.
+func (t *Table) Index(name string) *Index {
+	for i := range t.Indexes {
+		if t.Indexes[i].Name == name {
+			return &t.Indexes[i]
+		}
+	}
+	return nil
+}
+
+// HasLocalIndex reports whether the table has a local secondary index.
+func (t *Table) HasLocalIndex() bool {
+	return slices.ContainsFunc(t.Indexes, func(i Index) bool { return i.Local() })
+}
+
+// Logged reports whether writes to the table need a change log entry.
+func (t *Table) Logged() bool {
+	return t.NeedsLog() || t.TTL != nil || t.OpenStream() != nil ||
+		slices.ContainsFunc(t.Indexes, func(i Index) bool { return !i.Local() })
+}
+
+// DerivedSpaces lists the spaces that are built from the change log.
+func (t *Table) DerivedSpaces() []sdk.SpaceID {
+	var spaces []sdk.SpaceID
+	for i := range t.Indexes {
+		if !t.Indexes[i].Local() {
+			spaces = append(spaces, t.Indexes[i].Space)
+		}
+	}
+	if t.TTL != nil {
+		spaces = append(spaces, t.TTL.Space)
+	}
+	return spaces
+}
+
+// KeyAttributes lists the attributes of the table's key and of its indexes, once each, by name.
+func (t *Table) KeyAttributes() []KeyAttribute {
+	attributes := t.Key.Attributes()
+	for i := range t.Indexes {
+		attributes = append(attributes, t.Indexes[i].Attributes()...)
+	}
+	slices.SortFunc(attributes, func(a, b KeyAttribute) int { return strings.Compare(a.Name, b.Name) })
+	return slices.Compact(attributes)
+}
+
+// RemoveIndex takes a global or vector index out, and retires its space.
+func (t *Table) RemoveIndex(name string) {
+	t.Retired = append(t.Retired, t.Index(name).Space)
+	t.Indexes = slices.DeleteFunc(t.Indexes, func(i Index) bool { return i.Name == name })
+}
+
+// DisableTTL turns expiry off, and retires its space.
+func (t *Table) DisableTTL() {
+	t.Retired = append(t.Retired, t.TTL.Space)
+	t.TTL = nil
+}
+
+// Delete marks the table as deleted, and retires all that hangs on it.
+func (t *Table) Delete(now time.Time) {
+	t.Deleted = true
+	t.Retired = append(t.Retired, t.DerivedSpaces()...)
+	t.Indexes, t.TTL = nil, nil
+	t.CloseStream(now)
+}

@@ -1,0 +1,84 @@
+package storage
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/extenddb-go/extenddb/sdk"
+)
+
+const maxResends = 2
+
+// ErrUnknownOutcome means that a commit may have applied, or may yet. Its caller must not decide
+// afresh: a late original would then apply on top.
+var ErrUnknownOutcome = errors.New("the commit's outcome is unknown")
+
+// Commit sends a commit until its outcome is known, or cannot be.
+//
+// After a lost reply, only the commit's id on one of its rows proves anything: a conflict or a
+// stale epoch on the second try may be the first try's doing. A success found that way has no
+// log positions.
+func (s Store) Commit(ctx context.Context, commit sdk.Commit) (sdk.CommitResult, error) {
+	send := func() (sdk.CommitResult, error) { return s.Store.Commit(ctx, commit) }
+	result, cause := retry(ctx, send)
+	if cause == nil || sdk.NoEffect(cause) {
+		return result, cause
+	}
+	mayResend := resendable(commit)
+	for resends := 0; !s.applied(ctx, commit); resends++ {
+		if !mayResend || resends == maxResends || ctx.Err() != nil {
+			return sdk.CommitResult{}, fmt.Errorf("%w: %w", ErrUnknownOutcome, cause)
+		}
+		result, err := retry(ctx, send)
+		if err == nil && !result.Conflict {
+			return result, nil
+		}
+		mayResend = err != nil && !sdk.NoEffect(err)
+	}
+	return sdk.CommitResult{}, nil
+}
+
+// resendable reports whether the commit checks the version of a row that it writes. A version
+// never returns, so such a commit applies at most once. An absence can come true again.
+func resendable(commit sdk.Commit) bool {
+	written := make(map[sdk.KeyID]bool, len(commit.Writes))
+	for _, w := range commit.Writes {
+		written[w.Key.ID()] = true
+	}
+	return slices.ContainsFunc(commit.Checks, func(c sdk.Check) bool {
+		return c.Version != sdk.Absent && written[c.Key.ID()]
+	})
+}
+
+func (s Store) applied(ctx context.Context, commit sdk.Commit) bool {
+	var keys []sdk.Key
+	for _, w := range commit.Writes {
+		if len(w.Value) > 0 && len(keys) < sdk.MaxGetKeys {
+			keys = append(keys, w.Key)
+		}
+	}
+	if len(keys) == 0 {
+		return false
+	}
+	states, err := s.Get(ctx, sdk.GetRequest{Keys: keys, Consistency: sdk.Strong})
+	return err == nil && slices.ContainsFunc(states, func(state sdk.State) bool { return state.Version == commit.ID })
+}
+
+// Swap replaces one row of a system space, or deletes it if value is nil, provided that it still
+// has the given version.
+func (s Store) Swap(ctx context.Context, key sdk.Key, version sdk.Version, value []byte) (swapped bool, err error) {
+	result, err := s.Commit(ctx, sdk.Commit{
+		ID:     sdk.NewVersion(),
+		Epochs: []sdk.SpaceEpoch{{Space: key.Space}},
+		Checks: []sdk.Check{{Key: key, Version: version}},
+		Writes: []sdk.Write{{Key: key, Value: value}},
+	})
+	return err == nil && !result.Conflict, err
+}
+
+// Outdated reports whether err came from using a table definition that has been replaced.
+func Outdated(err error) bool {
+	return errors.Is(err, sdk.ErrStaleEpoch) || errors.Is(err, sdk.ErrNoSpace)
+}

@@ -1,0 +1,70 @@
+package value
+
+import (
+	"sync"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// ItemInput is an item in a request. JSON of the wrong shape fails unmarshalling with a SerializationException.
+// A fault in the content does not, because DynamoDB reports a request's parameter constraints first.
+type ItemInput struct {
+	// Item is nil if the JSON was null or absent. After a fault it holds the attributes that came before.
+	Item Item
+	// Err is the first fault in the content.
+	Err error
+	// ErrName is the top-level attribute that holds the fault.
+	ErrName string
+}
+
+// ValueInput is an attribute value in a request, with faults treated as in ItemInput.
+type ValueInput struct { //nolint:revive // the counterpart of ItemInput
+	Value Value
+	Err   error
+}
+
+// UnmarshalJSONFrom implements json.UnmarshalerFrom.
+func (in *ItemInput) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
+	*in = ItemInput{}
+	r := newReader(decoder)
+	defer r.release()
+	if absent, err := r.skipNull(); absent || err != nil {
+		return err
+	}
+	if err := r.members(1); err != nil {
+		return err
+	}
+	*in = ItemInput{Value{string(r.out), Map}.Item(), r.fault, r.faultName}
+	return nil
+}
+
+// UnmarshalJSONFrom implements json.UnmarshalerFrom.
+func (in *ValueInput) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
+	*in = ValueInput{}
+	r := newReader(decoder)
+	defer r.release()
+	if err := r.value(1); err != nil {
+		return err
+	}
+	if in.Err = r.fault; in.Err == nil {
+		in.Value, _, _ = cutValue(string(r.out))
+	}
+	return nil
+}
+
+var readers = sync.Pool{New: func() any { return new(reader) }}
+
+func newReader(decoder *jsontext.Decoder) *reader {
+	r := readers.Get().(*reader)
+	r.decoder = decoder
+	return r
+}
+
+// release returns the reader to the pool, unless its buffers grew beyond what ordinary items need.
+func (r *reader) release() {
+	if cap(r.out)+cap(r.scratch)+cap(r.entries)*entryCost > 4*MaxItemSize {
+		return
+	}
+	*r = reader{out: r.out[:0], scratch: r.scratch[:0], entries: r.entries[:0]}
+	readers.Put(r)
+}

@@ -1,0 +1,136 @@
+package wire
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"net/url"
+	"runtime/debug"
+	"strings"
+	"time"
+
+	"github.com/extenddb-go/extenddb/host/internal/apierr"
+	"github.com/extenddb-go/extenddb/host/internal/iam"
+	"github.com/extenddb-go/extenddb/host/internal/identity"
+	"github.com/extenddb-go/extenddb/host/internal/operation"
+	"github.com/extenddb-go/extenddb/host/internal/sigv4"
+)
+
+// maxFormBytes has room for IAM's largest document, escaped.
+const maxFormBytes = 512 << 10
+
+// exchange is one request and its answer.
+type exchange struct {
+	w     http.ResponseWriter
+	r     *http.Request
+	began time.Time
+	// query is set for IAM's and STS's protocol: a form in, and XML out.
+	query bool
+	// operation never repeats a client's text, which would let it grow the metrics without bound.
+	operation string
+	signature sigv4.Signature
+	caller    identity.Caller
+}
+
+func (h *Handler) newExchange(w http.ResponseWriter, r *http.Request) *exchange {
+	target := r.Header.Get("X-Amz-Target")
+	return &exchange{
+		w: w, r: r, began: time.Now(), caller: h.newCaller(r), operation: cmp.Or(operation.Name(target), "unknown"),
+		query: target == "" && strings.HasPrefix(r.Header.Get("Content-Type"), "application/x-www-form-urlencoded"),
+	}
+}
+
+func (h *Handler) serveOperation(x *exchange) {
+	buffer := takeBuffer()
+	defer putBuffer(buffer)
+	failure := ""
+	if response, err := h.operate(x, *buffer); err != nil {
+		failure = h.refuse(x, err)
+	} else {
+		*buffer = response
+		h.admission.sending(response, func() { x.respond(http.StatusOK, response) })
+	}
+	took := time.Since(x.began)
+	h.metrics.observe(x.operation, failure, took)
+	if h.Logger.IsDebug() {
+		actor := x.caller.Actor
+		h.Logger.Debug("request", "request_id", actor.RequestID, "operation", x.operation, "principal", actor.Principal, "error", failure, "seconds", took.Seconds())
+	}
+}
+
+func (h *Handler) operate(x *exchange, dst []byte) (response []byte, err error) {
+	if err := h.identify(x); err != nil {
+		discardBody(x.w, x.r)
+		return nil, err
+	}
+	sent := newBody(h.bodyBudget)
+	defer sent.release()
+	content, err := sent.read(x.w, x.r)
+	if err != nil {
+		return nil, err
+	}
+	if err := h.verify(x, content); err != nil {
+		return nil, err
+	}
+	if encoding := x.r.Header.Get("Content-Encoding"); encoding != "" {
+		plain := newBody(h.bodyBudget)
+		defer plain.release()
+		if content, err = plain.decompress(encoding, content); err != nil {
+			return nil, err
+		}
+	}
+	run, err := h.dispatch(x, content, dst)
+	if err != nil {
+		return nil, err
+	}
+	err = h.admit(x.operation, func(ctx context.Context) error {
+		ctx, span := h.Tracer.StartRequest(ctx, x.r.Header, x.operation, x.caller.Actor.RequestID)
+		response, err = run(ctx)
+		span.End(failureOf(err))
+		return err
+	})
+	return response, err
+}
+
+func (h *Handler) dispatch(x *exchange, content, dst []byte) (run func(context.Context) ([]byte, error), err error) {
+	if !x.query {
+		call := &operation.Call{Target: x.r.Header.Get("X-Amz-Target"), Caller: &x.caller, Region: x.caller.Region, Body: content}
+		return func(ctx context.Context) ([]byte, error) { return h.Service.Handle(ctx, call, dst) }, h.requireService(x, "dynamodb")
+	}
+	if len(content) > maxFormBytes {
+		return nil, apierr.New(apierr.RequestEntityTooLarge, "The request is larger than %d bytes", maxFormBytes)
+	}
+	parameters, err := url.ParseQuery(string(content))
+	if err != nil {
+		return nil, apierr.New("MalformedQueryString", "The request's body is not a form")
+	}
+	if service := iam.ServiceOf(parameters.Get("Action")); service != "" {
+		x.operation, err = strings.Clone(parameters.Get("Action")), h.requireService(x, service)
+	}
+	return func(ctx context.Context) ([]byte, error) {
+		return iam.Handle(ctx, h.Service.Directory, &x.caller, parameters)
+	}, err
+}
+
+// admit runs work that may call the storage, within the limits on load and time.
+func (h *Handler) admit(operation string, work func(context.Context) error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
+		}
+	}()
+	// A client that hangs up does not cut its write short: other requests may share the commit.
+	ctx, cancel := context.WithTimeout(context.Background(), RequestTimeout)
+	defer cancel()
+	return h.admission.run(ctx, operation, func() error { return work(ctx) })
+}
+
+func failureOf(err error) string {
+	if err == nil {
+		return ""
+	} else if refusal := apierr.As(err); refusal != nil {
+		return string(refusal.Code)
+	}
+	return string(apierr.InternalServerError)
+}

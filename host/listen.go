@@ -1,0 +1,90 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/extenddb-go/extenddb/host/internal/admin"
+	"github.com/extenddb-go/extenddb/host/internal/catalog"
+	"github.com/extenddb-go/extenddb/host/internal/identity"
+	"github.com/extenddb-go/extenddb/host/internal/operation"
+	"github.com/extenddb-go/extenddb/host/internal/storage"
+	"github.com/extenddb-go/extenddb/host/internal/stream"
+	"github.com/extenddb-go/extenddb/host/internal/table"
+	"github.com/extenddb-go/extenddb/host/internal/wire"
+	"github.com/extenddb-go/extenddb/sdk"
+)
+
+const (
+	headerTimeout  = 5 * time.Second
+	idleTimeout    = 5 * time.Minute
+	maxHeaderBytes = 64 << 10
+	maxConnections = 16384
+)
+
+func (s *server) serve(ctx context.Context, listener net.Listener, listening func(string)) error {
+	counter := table.NewCounter(s.store, s.config.Logger)
+	defer counter.Stop()
+	failed := make(chan error, 2)
+	endpoint := s.config.scheme() + "://" + listener.Addr().String()
+
+	management := s.httpServer(s.managementHandler(endpoint))
+	defer management.Close()
+	if socket, err := admin.Listen(ctx, s.config.DataDir); err != nil {
+		s.config.Logger.Warn("management commands will not reach this server", "error", err)
+	} else {
+		go func() { failed <- management.Serve(socket) }()
+	}
+	public := s.httpServer(s.publicHandler(counter))
+	defer public.Close()
+	go func() { failed <- public.Serve(listener) }()
+	listening(endpoint)
+
+	select {
+	case err := <-failed:
+		return err
+	case <-s.plugin.Lost():
+		return errors.New("the plugin ended, and the data in its memory with it")
+	case <-ctx.Done():
+	}
+	drainCtx, cancel := context.WithTimeout(context.Background(), wire.RequestTimeout+headerTimeout)
+	defer cancel()
+	if err := public.Shutdown(drainCtx); err != nil {
+		s.config.Logger.Warn("some requests were cut off", "error", err)
+	}
+	return nil
+}
+
+func (s *server) httpServer(handler http.Handler) *http.Server {
+	return &http.Server{
+		Handler: handler, ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes,
+		ErrorLog: s.config.Logger.StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Warn}),
+	}
+}
+
+func (s *server) publicHandler(counter *table.Counter) http.Handler {
+	config := wire.Config{
+		Service: &operation.Service{
+			Catalog: s.upkeep.Catalog, Engine: s.upkeep.Engine, Counter: counter, Upkeep: s.upkeep, Archive: s.archive,
+			Streams:   stream.Reader{Store: s.store, Catalog: s.upkeep.Catalog},
+			Directory: s.directory, Recent: catalog.NewRecent(s.upkeep.Catalog), DescribeServer: s.describe,
+		},
+		Region: s.region, Ready: s.ready, CORSOrigins: s.config.CORSOrigins,
+		Logger: s.config.Logger, Audit: s.audit, Tracer: s.tracer, Metrics: s.metrics,
+	}
+	config.MetricsClients, _ = s.config.metricsClients() // They were checked before the start.
+	if s.config.Dev {
+		config.Anyone = identity.Anyone(devAccount)
+	}
+	return wire.NewHandler(config)
+}
+
+func (s *server) ready(ctx context.Context) error {
+	_, err := s.store.GetOne(ctx, sdk.Key{Space: storage.CatalogSpace, Partition: []byte("ready")})
+	return err
+}

@@ -1,0 +1,53 @@
+package host
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"os"
+	"time"
+
+	"github.com/extenddb-go/extenddb/host/internal/admin"
+	"github.com/extenddb-go/extenddb/host/internal/audit"
+	"github.com/extenddb-go/extenddb/host/internal/supervisor"
+	"github.com/extenddb-go/extenddb/host/internal/upkeep"
+	"github.com/extenddb-go/extenddb/host/internal/wire"
+)
+
+func (s *server) managementHandler(endpoint string) http.Handler {
+	mux, started := http.NewServeMux(), time.Now()
+	settings := admin.Settings{FindAccount: s.accountInScope, Upkeep: s.upkeep}
+	admin.GetSettings.Handle(mux, settings.Get)
+	admin.SetSetting.Handle(mux, audited(s, "SetSetting", settings.Set))
+	admin.ListJobs.Handle(mux, func(ctx context.Context, _ struct{}) ([]upkeep.Job, error) { return s.upkeep.Jobs(ctx) })
+	admin.PluginStatus.Handle(mux, func(context.Context, struct{}) (supervisor.Status, error) { return s.plugin.Status(), nil })
+	admin.UpgradePlugin.Handle(mux, audited(s, "UpgradePlugin", s.upgradePlugin))
+	admin.ListAccounts.Handle(mux, s.listAccounts)
+	admin.CreateAccount.Handle(mux, audited(s, "CreateAccount", s.createAccount))
+	admin.RotateRootKey.Handle(mux, audited(s, "RotateRootKey", s.rotateRootKey))
+	admin.DeleteAccount.Handle(mux, audited(s, "DeleteAccount", s.deleteAccount))
+	admin.GetStatus.Handle(mux, func(ctx context.Context, _ struct{}) (admin.Status, error) {
+		status := admin.Status{
+			Version: Version, Endpoint: endpoint, Pid: os.Getpid(), Started: started, Dev: s.config.Dev, Region: s.region, Plugin: s.plugin.Status(),
+		}
+		ctx, cancel := context.WithTimeout(ctx, wire.ReadyTimeout)
+		defer cancel()
+		if err := s.ready(ctx); err != nil {
+			status.StorageFailure = err.Error()
+		}
+		return status, nil
+	})
+	return mux
+}
+
+func audited[Input, Output any](s *server, action string, run func(context.Context, Input) (Output, error)) func(context.Context, Input) (Output, error) {
+	return func(ctx context.Context, input Input) (Output, error) {
+		output, err := run(ctx, input)
+		failure := ""
+		if err != nil {
+			failure = err.Error()
+		}
+		s.audit.Changed(audit.Operator, "extenddb:"+action, fmt.Sprintf("%+v", input), failure)
+		return output, err
+	}
+}

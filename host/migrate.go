@@ -1,0 +1,80 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/extenddb-go/extenddb/host/internal/catalog"
+	"github.com/extenddb-go/extenddb/host/internal/schema"
+	"github.com/extenddb-go/extenddb/host/internal/storage"
+	"github.com/extenddb-go/extenddb/host/internal/supervisor"
+	"github.com/extenddb-go/extenddb/sdk"
+)
+
+// Migrate has the plugin compare the database's real schema with the wanted one and, unless this
+// is a dry run, repair it. It then checks that every table in the catalog has its storage. Servers
+// may be running meanwhile.
+func Migrate(ctx context.Context, config Storage, dryRun bool) (sdk.MigrateReport, error) {
+	choice, url, err := config.prepare()
+	if err != nil {
+		return sdk.MigrateReport{}, err
+	}
+	plugin, err := supervisor.Launch(ctx, config.command(choice.Path), choice.SHA256)
+	if err != nil {
+		return sdk.MigrateReport{}, err
+	}
+	defer plugin.Close()
+	if err := plugin.Open(ctx, url); err != nil {
+		return sdk.MigrateReport{}, err
+	}
+	report, err := plugin.Migrate(ctx, sdk.MigrateRequest{DryRun: dryRun, RecreateLost: true})
+	if err != nil || report.Format == 0 || dryRun && len(report.Findings) > 0 {
+		return report, err
+	}
+	store := storage.Store{Store: plugin}
+	tables := catalog.New(store)
+	for t, err := range tables.All(ctx) {
+		if errors.Is(err, sdk.ErrNoSpace) {
+			break // No server has started on this database yet.
+		} else if err != nil {
+			return report, err
+		}
+		findings, err := checkSpaces(ctx, store, tables, t, dryRun)
+		if err != nil {
+			return report, err
+		}
+		report.Findings = append(report.Findings, findings...)
+	}
+	return report, nil
+}
+
+func checkSpaces(ctx context.Context, store storage.Store, tables *catalog.Catalog, t *schema.Table, dryRun bool) ([]sdk.Finding, error) {
+	if t.Creating || t.Deleted {
+		return nil, nil
+	}
+	spaces := map[string]sdk.Space{"table " + t.Name: {ID: t.Space, Shards: t.Shards}}
+	for _, index := range t.Indexes {
+		if !index.Local() && !index.Backfilling {
+			spaces[fmt.Sprintf("index %s of table %s", index.Name, t.Name)] = sdk.Space{ID: index.Space, Derived: true}
+		}
+	}
+	var findings []sdk.Finding
+	for name, space := range spaces {
+		_, err := store.GetOne(ctx, sdk.Key{Space: space.ID, Partition: []byte("probe")})
+		if err == nil {
+			continue
+		}
+		// A running server may have deleted it since the catalog was read.
+		if latest, loadErr := tables.LoadRef(ctx, t.Ref); errors.Is(loadErr, catalog.ErrNotFound) || loadErr == nil && latest.Epoch != t.Epoch {
+			return nil, nil
+		} else if !errors.Is(err, sdk.ErrNoSpace) {
+			return nil, fmt.Errorf("cannot read %s: %w", name, err)
+		}
+		findings = append(findings, sdk.Finding{
+			Problem: "the storage of " + name + " is missing", DataLost: true,
+			Repaired: !dryRun && store.EnsureSpace(ctx, space) == nil,
+		})
+	}
+	return findings, nil
+}

@@ -1,0 +1,145 @@
+package host
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/netip"
+	"os"
+	"path/filepath"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/extenddb-go/extenddb/host/internal/audit"
+	"github.com/extenddb-go/extenddb/host/internal/certificate"
+	"github.com/extenddb-go/extenddb/host/internal/identity"
+)
+
+// devAccount is the account that all callers share with --dev.
+const devAccount = "123456789012"
+
+// Security is how a server that authenticates is set up.
+type Security struct {
+	// KeyFile holds the master key, which all hosts of a database share.
+	KeyFile string
+	// TLSCert and TLSKey are the operator's. Without them the host makes a certificate for TLSNames.
+	TLSCert, TLSKey string
+	TLSNames        []string
+	// NoTLS is for a server behind a proxy that ends TLS.
+	NoTLS          bool
+	MetricsClients []string
+	AuditLog       string
+}
+
+func (c Config) keyFile() string { return cmp.Or(c.KeyFile, filepath.Join(c.DataDir, "master.key")) }
+
+func (c Config) tlsFolder() string { return filepath.Join(c.DataDir, "tls") }
+
+func (c Config) checkSecurity() error {
+	hasTLSOptions := c.TLSCert != "" || len(c.TLSNames) > 0
+	switch {
+	case (c.TLSCert == "") != (c.TLSKey == ""):
+		return errors.New("--tls-cert and --tls-key go together")
+	case c.TLSCert != "" && len(c.TLSNames) > 0:
+		return errors.New("--tls-names is for the certificate that extenddb makes, so it cannot go with --tls-cert")
+	case hasTLSOptions && (c.Dev || c.NoTLS):
+		return errors.New("--dev and --no-tls serve plain HTTP, so they cannot go with --tls-cert or --tls-names")
+	}
+	_, err := c.metricsClients()
+	return err
+}
+
+func (c Config) metricsClients() (prefixes []netip.Prefix, err error) {
+	for _, text := range c.MetricsClients {
+		prefix, err := netip.ParsePrefix(text)
+		if err != nil {
+			return nil, fmt.Errorf("--metrics-clients takes networks such as 10.0.0.0/8, not %q", text)
+		}
+		prefixes = append(prefixes, prefix)
+	}
+	return prefixes, nil
+}
+
+func (c Config) scheme() string {
+	if c.Dev || c.NoTLS {
+		return "http"
+	}
+	return "https"
+}
+
+// certificates makes or renews the host's own certificate, unless the operator has one.
+func (c Config) certificates() (certificate.Paths, error) {
+	if c.TLSCert != "" || c.scheme() == "http" {
+		return certificate.Paths{Certificate: c.TLSCert, Key: c.TLSKey}, nil
+	}
+	names := c.TLSNames
+	if name, _, _ := net.SplitHostPort(c.Listen); name != "" && !net.ParseIP(name).IsUnspecified() {
+		names = append([]string{name}, names...)
+	}
+	return certificate.Ensure(c.tlsFolder(), names)
+}
+
+func (c Config) secure(listener net.Listener) (net.Listener, error) {
+	paths, err := c.certificates()
+	if err != nil || c.scheme() == "http" {
+		return listener, err
+	}
+	config, err := certificate.ServerConfig(paths.Certificate, paths.Key, c.Logger)
+	if err != nil {
+		return nil, err
+	}
+	// The limits on slow clients and on memory are made for HTTP/1.1, which is what DynamoDB speaks.
+	config.NextProtos = []string{"http/1.1"}
+	return tls.NewListener(listener, config), nil
+}
+
+// masterKey is a passing one with --dev, so that no key made there works on a secure server.
+func (c Config) masterKey() (*identity.MasterKey, error) {
+	if c.Dev {
+		return identity.NewMasterKey(), nil
+	}
+	key, err := identity.ReadMasterKey(c.keyFile())
+	if errors.Is(err, os.ErrNotExist) {
+		return nil, fmt.Errorf("there is no key file %s: run \"extenddb init\" first, or serve with --dev, which accepts any credentials", c.keyFile())
+	}
+	return key, err
+}
+
+func (s *server) openDirectory(ctx context.Context, key *identity.MasterKey) error {
+	s.directory = identity.NewDirectory(s.store, key)
+	if s.config.Dev {
+		return s.directory.EnsureAccount(ctx, devAccount)
+	}
+	installation, err := s.directory.Installation(ctx)
+	s.region = installation.Region
+	return s.config.explainInstallation(err)
+}
+
+func (c Config) explainInstallation(err error) error {
+	switch {
+	case errors.Is(err, identity.ErrNotInstalled):
+		return fmt.Errorf("%w: run \"extenddb init\" with the same --plugin and --storage-url", err)
+	case errors.Is(err, identity.ErrWrongKey):
+		return fmt.Errorf("%w: copy the key file of the host that ran init to %s", err, c.keyFile())
+	}
+	return err
+}
+
+// openAudit writes whatever the log level is. Under --dev it writes only to a file.
+func (s *server) openAudit() (err error) {
+	options := &hclog.LoggerOptions{Name: "audit", Level: hclog.Info, Output: os.Stderr, JSONFormat: s.config.JSONLogs}
+	if s.config.AuditLog != "" {
+		if s.auditFile, err = os.OpenFile(s.config.AuditLog, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600); err != nil {
+			return fmt.Errorf("cannot open the audit log: %w", err)
+		}
+		options.Output, options.JSONFormat = s.auditFile, true
+	} else if s.config.Dev {
+		options.Output = io.Discard
+	}
+	s.audit = audit.New(hclog.New(options))
+	return nil
+}
