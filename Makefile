@@ -1,0 +1,91 @@
+# Tools are built into .tools at fixed versions, so that they add nothing to go.mod.
+TOOLS := $(CURDIR)/.tools
+BUF_VERSION := 1.66.0
+GOLANGCI_LINT_VERSION := 2.12.2
+BUF := $(TOOLS)/buf-$(BUF_VERSION)/buf
+GOLANGCI_LINT := $(TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
+PROTOC_GEN_GO := $(TOOLS)/protoc-gen-go-v1.36.12/protoc-gen-go
+PROTOC_GEN_GO_GRPC := $(TOOLS)/protoc-gen-go-grpc-v1.6.2/protoc-gen-go-grpc
+
+DATABASES := postgres mongodb cassandra
+# The tags of the tests that need more than Go. .golangci.yml has them too.
+TEST_TAGS := $(DATABASES) cassandra_cluster restart faults browser s3
+COMPONENT ?= host
+SEED ?= $(shell date +%s)
+MINUTES ?= 2
+# The wire tests that the example runs. All of them take some minutes: EXAMPLE_TESTS=.
+EXAMPLE_TESTS := TestCases|TestOneHotItem|TestLargest|TestStream|TestExpiry|TestStatements|TestKillingHost|TestABackup
+
+.PHONY: run build test test-browser test-s3 test-example faults lint proto proto-check db-up db-down dist clean
+
+## run: serve on SQLite; ARGS adds flags
+run:
+	go build -o bin/ ./host/cmd/extenddb
+	bin/extenddb serve --dev $(ARGS)
+
+## build: the host and every plugin, in bin/
+build:
+	go build -o bin/ ./host/cmd/... $(foreach name,sqlite $(DATABASES),./plugins/$(name)/cmd/...)
+
+## test: all tests that need no database server; with DB=NAME, those of that backend on a real one
+test:
+ifdef DB
+	scripts/test-backend.sh $(DB)
+else
+	go test -timeout 15m -parallel 8 ./...
+endif
+
+## test-browser, test-s3, test-example: the console in Chromium; a real S3 server; the example backend
+test-browser:
+	go test -count 1 -tags browser -run TestConsole ./e2e
+
+test-s3:
+	url=$$(scripts/db/s3.sh up) && EXTENDDB_TEST_S3_URL=$$url go test -count 1 -tags s3 -run TestS3 ./e2e
+
+test-example: build
+	scripts/build-example.sh bin/extenddb-plugin-bbolt
+	bin/extenddb plugin verify bin/extenddb-plugin-bbolt
+	EXTENDDB_TEST_BACKEND=$(CURDIR)/bin/extenddb-plugin-bbolt go test -count 1 -parallel 8 -run '$(EXAMPLE_TESTS)' ./e2e
+
+## faults: load, faults and checks on DB=NAME, for MINUTES, from SEED
+faults:
+	scripts/faults.sh $(or $(DB),sqlite) -seed $(SEED) -minutes $(MINUTES) $(ARGS)
+
+## lint: all Go code, tests included, and the contract
+lint: $(GOLANGCI_LINT) $(BUF)
+	go vet -tags "$(TEST_TAGS)" ./...
+	$(GOLANGCI_LINT) run ./...
+	cd proto && $(BUF) lint
+
+## proto: generate the contract's Go code
+proto: $(BUF) $(PROTOC_GEN_GO) $(PROTOC_GEN_GO_GRPC)
+	cd proto && PATH="$(dir $(PROTOC_GEN_GO)):$(dir $(PROTOC_GEN_GO_GRPC)):$$PATH" $(BUF) generate
+
+## proto-check: fail if the generated code is out of date, or the contract breaks an earlier one
+proto-check: proto
+	git diff --exit-code -- 'proto/*.go'
+	BUF=$(BUF) scripts/proto-breaking.sh
+
+## db-up, db-down: a real local server for DB=NAME; db-up prints its storage URL last
+db-up db-down:
+	$(if $(filter $(DB),$(DATABASES)),,$(error set DB to one of: $(DATABASES)))
+	@scripts/db/$(DB).sh $(@:db-%=%)
+
+## dist: release archives in dist/, for COMPONENT=host or a plugin's name
+dist:
+	scripts/dist.sh $(COMPONENT)
+
+clean:
+	rm -rf bin dist
+
+$(BUF):
+	GOBIN=$(@D) go install github.com/bufbuild/buf/cmd/buf@v$(BUF_VERSION)
+$(GOLANGCI_LINT):
+	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_LINT_VERSION)
+$(PROTOC_GEN_GO):
+	GOBIN=$(@D) go install google.golang.org/protobuf/cmd/protoc-gen-go@v1.36.12
+$(PROTOC_GEN_GO_GRPC):
+	GOBIN=$(@D) go install google.golang.org/grpc/cmd/protoc-gen-go-grpc@v1.6.2
+
+# Without this a recursive make would print a line after db-up's URL.
+MAKEFLAGS += --no-print-directory

@@ -1,0 +1,191 @@
+//go:build browser
+
+package e2e_test
+
+import (
+	"context"
+	"crypto/sha256"
+	"crypto/tls"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/input"
+	"github.com/chromedp/chromedp"
+
+	"github.com/extenddb-go/extenddb/e2e/cluster"
+)
+
+// foreignName stands for a web site whose owner has pointed its name at the loopback address.
+const foreignName = "rebound.test"
+
+// startChromium runs a headless browser that can reach only loopback, and trusts the host's certificate.
+func startChromium(t *testing.T, trusted *cluster.Host) context.Context {
+	path, err := exec.LookPath("chromium")
+	check(t, err)
+	options := append(chromedp.DefaultExecAllocatorOptions[:],
+		chromedp.ExecPath(path), chromedp.DisableGPU, chromedp.StartTimeout(cluster.Patience),
+		chromedp.Flag("no-sandbox", os.Geteuid() == 0), chromedp.Flag("disable-quic", true),
+		chromedp.Flag("disable-component-update", true), chromedp.Flag("no-proxy-server", true),
+		chromedp.Flag("host-resolver-rules", "MAP "+foreignName+" 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
+		chromedp.Flag("ignore-certificate-errors-spki-list", publicKeyPin(t, trusted)),
+	)
+	allocator, release := chromedp.NewExecAllocator(context.Background(), options...)
+	t.Cleanup(release)
+	browser, quit := chromedp.NewContext(allocator)
+	t.Cleanup(quit)
+	check(t, chromedp.Do(browser))
+	return browser
+}
+
+func publicKeyPin(t *testing.T, h *cluster.Host) string {
+	connection, err := tls.Dial("tcp", strings.TrimPrefix(h.Endpoint(), "https://"), h.TLS)
+	check(t, err)
+	defer connection.Close()
+	digest := sha256.Sum256(connection.ConnectionState().PeerCertificates[0].RawSubjectPublicKeyInfo)
+	return base64.StdEncoding.EncodeToString(digest[:])
+}
+
+// browserTab acts as a person does: it finds controls by their labels, and reads what is displayed.
+type browserTab struct {
+	t   *testing.T
+	ctx context.Context
+}
+
+func newBrowserTab(browser context.Context, t *testing.T) browserTab {
+	ctx, closeTab := chromedp.NewContext(browser)
+	t.Cleanup(closeTab)
+	tab := browserTab{t, ctx}
+	tab.do(chromedp.EmulateViewport(1280, 720))
+	return tab
+}
+
+// openConsole fails the test if the page logs an error, as it does for a breach of its content policy.
+func openConsole(browser context.Context, t *testing.T, h *cluster.Host) browserTab {
+	tab, endpoint := newBrowserTab(browser, t), h.Endpoint()
+	listening, stop := context.WithCancel(tab.ctx)
+	messages := chromedp.Console(listening)
+	var listener sync.WaitGroup
+	listener.Go(func() {
+		for message, err := range messages {
+			refusal := message.Source == "network" && message.URL == endpoint+"/"
+			if err == nil && !refusal && (message.Type == chromedp.ConsoleError || message.IsException()) {
+				t.Errorf("the page logged: %v", message)
+			}
+		}
+	})
+	t.Cleanup(func() {
+		stop()
+		listener.Wait()
+	})
+	tab.do(chromedp.Navigate(endpoint + "/console"))
+	return tab
+}
+
+func (b browserTab) do(actions ...chromedp.Action[chromedp.Void]) {
+	b.t.Helper()
+	check(b.t, chromedp.Do(b.ctx, actions...))
+}
+
+// pageFunctions are in scope for the scripts of call. A control is the last one of its label in the
+// foremost dialog, or else in the page; there is none while the page is busy or covers it.
+const pageFunctions = `
+	const front = () => [...document.querySelectorAll("dialog[open]")].at(-1) ?? document.body;
+	const labelOf = (element) => element.ariaLabel ?? (element.labels?.[0]?.firstChild ?? element).textContent;
+	const control = (selector, label) => {
+		const found = [...front().querySelectorAll(selector)].findLast((e) => e.checkVisibility() && !e.disabled && labelOf(e) === label);
+		if (!found || document.querySelector("[aria-busy]")) throw new Error("no " + label + " in: " + front().innerText);
+		found.scrollIntoView({ block: "nearest" });
+		const { x, y, width, height } = found.getBoundingClientRect();
+		if (!found.contains(document.elementFromPoint(x + width / 2, y + height / 2))) throw new Error(label + " is covered");
+		found.focus();
+		return found;
+	};`
+
+// call runs a JavaScript function in the page, and returns its result as text.
+func (b browserTab) call(function string, args ...any) (string, error) {
+	encoded, err := json.Marshal(append([]any{}, args...))
+	check(b.t, err)
+	script := fmt.Sprintf("(async () => {%s\nreturn String(await (%s)(...%s))})()", pageFunctions, function, encoded)
+	ctx, cancel := context.WithTimeout(b.ctx, cluster.Patience)
+	defer cancel()
+	return chromedp.Run(ctx, chromedp.Evaluate[string](script, chromedp.EvalAwaitPromise))
+}
+
+// retry calls the function until it does not throw.
+func (b browserTab) retry(function string, args ...any) (result string) {
+	b.t.Helper()
+	cluster.Eventually(b.t, func() (err error) {
+		result, err = b.call(function, args...)
+		return err
+	})
+	return result
+}
+
+// click returns once the page has heard of the new address, if a link led to one.
+func (b browserTab) click(labels ...string) {
+	b.t.Helper()
+	for _, label := range labels {
+		b.retry(`(label) => new Promise((done) => {
+			const target = control("a, button, summary", label);
+			if (target.href && target.href !== location.href) addEventListener("hashchange", done, { once: true });
+			else done();
+			target.click();
+		})`, label)
+	}
+}
+
+func (b browserTab) fill(label, text string) {
+	b.t.Helper()
+	b.retry(`(label) => control("input, textarea", label).select()`, label)
+	_, err := chromedp.Call(b.ctx, input.InsertText, input.InsertTextParams{Text: text})
+	check(b.t, err)
+}
+
+func (b browserTab) choose(label, option string) {
+	b.t.Helper()
+	b.retry(`(label, text) => {
+		const select = control("select", label);
+		[...select.options].find((option) => option.text === text).selected = true;
+		for (const type of ["input", "change"]) select.dispatchEvent(new Event(type, { bubbles: true }));
+	}`, label, option)
+}
+
+func (b browserTab) valueOf(label string) string {
+	b.t.Helper()
+	return b.retry(`(label) => control("input, textarea", label).value`, label)
+}
+
+// see waits until all the texts are displayed, and returns all that is, with single spaces.
+func (b browserTab) see(texts ...string) string {
+	b.t.Helper()
+	return b.retry(`(texts) => {
+		const shown = front().innerText.replace(/\s+/g, " ");
+		const missing = texts?.find((text) => !shown.includes(text));
+		if (missing || document.querySelector("[aria-busy]")) throw new Error("no " + missing + " in: " + shown);
+		return shown;
+	}`, texts)
+}
+
+// screenshot saves the page, light and dark, if EXTENDDB_TEST_SCREENSHOTS names a folder.
+func (b browserTab) screenshot(name string) {
+	folder := os.Getenv("EXTENDDB_TEST_SCREENSHOTS")
+	if folder == "" {
+		return
+	}
+	for _, scheme := range []string{"dark", "light"} {
+		features := []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}
+		_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: features})
+		check(b.t, err)
+		picture, err := chromedp.Run(b.ctx, chromedp.CaptureScreenshot())
+		check(b.t, err)
+		check(b.t, os.WriteFile(filepath.Join(folder, name+"-"+scheme+".png"), picture, 0o644))
+	}
+}

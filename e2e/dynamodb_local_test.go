@@ -1,0 +1,82 @@
+package e2e_test
+
+import (
+	"bufio"
+	"context"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/credentials"
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
+
+	"github.com/extenddb-go/extenddb/e2e/cluster"
+)
+
+// asDynamoDBLocal runs the binary through a link named java while use runs, and returns its notices.
+func asDynamoDBLocal(t *testing.T, h *cluster.Host, flags string, use func(db *dynamodb.Client, endpoint string)) string {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), cluster.Patience)
+	defer cancel()
+	command := h.Command(ctx, strings.Fields("-Djava.library.path=./DynamoDBLocal_lib -jar DynamoDBLocal.jar -port 0 "+flags)...)
+	command.Path = filepath.Join(t.TempDir(), "java")
+	if err := os.Symlink(cluster.Binary, command.Path); err != nil {
+		t.Fatal(err)
+	}
+	var notices strings.Builder
+	command.Args[0], command.Stderr = "java", &notices
+	stdout, _ := command.StdoutPipe()
+	if err := command.Start(); err != nil {
+		t.Fatal(err)
+	}
+	line, _ := bufio.NewReader(stdout).ReadString('\n')
+	_, endpoint, listening := strings.Cut(strings.TrimSpace(line), "listening on ")
+	if listening {
+		use(dynamodb.New(dynamodb.Options{
+			Region: "local", BaseEndpoint: aws.String(endpoint), Credentials: credentials.NewStaticCredentialsProvider(cluster.Name(), "any", ""),
+		}), endpoint)
+	}
+	_ = command.Process.Signal(syscall.SIGTERM)
+	if err := command.Wait(); err != nil || !strings.HasPrefix(endpoint, "http://127.0.0.1:") {
+		t.Fatalf("%s: %v\n%s%s", flags, err, line, &notices)
+	}
+	return notices.String()
+}
+
+func TestStandsInForDynamoDBLocal(t *testing.T) {
+	t.Parallel()
+	// The flags must win over the database that this host's environment names.
+	h := cluster.NewDatabase(t).NewHost(t)
+	create := func(wantCode string) func(*dynamodb.Client, string) {
+		return func(db *dynamodb.Client, _ string) {
+			if _, err := cluster.Invoke(db, "CreateTable", tableRequest("local", hashKey, attributes("pk"))); cluster.Code(err) != wantCode || (err == nil) != (wantCode == "") {
+				t.Errorf("CreateTable: got %v, want %q", err, wantCode)
+			}
+		}
+	}
+	asDynamoDBLocal(t, h, "-inMemory -sharedDb -disableTelemetry -cors http://app.test", func(db *dynamodb.Client, endpoint string) {
+		create("")(db, endpoint)
+		request, _ := http.NewRequestWithContext(t.Context(), http.MethodOptions, endpoint, nil)
+		request.Header.Set("Origin", "http://app.test")
+		response, err := http.DefaultClient.Do(request)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer response.Body.Close()
+		if response.Header.Get("Access-Control-Allow-Origin") != "http://app.test" {
+			t.Errorf("the preflight's answer has %v", response.Header)
+		}
+	})
+	if left, _ := os.ReadDir(h.Dir); len(left) > 0 {
+		t.Errorf("-inMemory left %v", left)
+	}
+	asDynamoDBLocal(t, h, "-sharedDb -dbPath tables", create(""))
+	wantPrinted(t, asDynamoDBLocal(t, h, "-dbPath tables", create("ResourceInUseException")), "all access keys and regions see the same tables")
+	if _, err := os.Stat(filepath.Join(h.Dir, "tables", "extenddb.db")); err != nil {
+		t.Error(err)
+	}
+}

@@ -1,0 +1,125 @@
+// Package faults runs workloads against real hosts and a real database while it breaks them, and
+// checks what the clients saw. docs/testing.md says how to run it.
+package faults
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/extenddb-go/extenddb/e2e/audit"
+	"github.com/extenddb-go/extenddb/e2e/cluster"
+)
+
+type outcome string
+
+const (
+	done    outcome = "done"
+	refused outcome = "refused"
+	unsent  outcome = "unsent"
+	// An unknown request may have applied, or may at any later time.
+	unknown outcome = "unknown"
+)
+
+// never is when an unknown request ends.
+const never = math.MaxInt64
+
+// reply is what a client learned. Its times are nanoseconds since the history began.
+type reply struct {
+	cluster.Doc
+	outcome    outcome
+	begin, end int64
+}
+
+// history is every request and fault of a round, as lines of text.
+type history struct {
+	began time.Time
+
+	mu         sync.Mutex
+	lines      []byte
+	outcomes   map[outcome]int
+	unexpected []error
+}
+
+func newHistory() *history { return &history{began: time.Now(), outcomes: map[outcome]int{}} }
+
+func (h *history) now() int64 { return int64(time.Since(h.began)) }
+
+func (h *history) note(format string, args ...any) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.lines = fmt.Appendf(h.lines, "%d "+format+"\n", append([]any{h.now()}, args...)...)
+}
+
+// report notes an answer that is wrong whatever else happened.
+func (h *history) report(violation error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.unexpected = append(h.unexpected, violation)
+}
+
+func (h *history) save(file string) error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return os.WriteFile(file, h.lines, 0o644)
+}
+
+// client sends each request to a host picked at random, and never repeats one by itself.
+type client struct {
+	*history
+	hosts  []audit.Caller
+	random *rand.Rand
+}
+
+// Call implements [audit.Caller].
+func (c *client) Call(operation, format string, args ...any) (cluster.Doc, error) {
+	host, request, begin := c.random.IntN(len(c.hosts)), fmt.Sprintf(format, args...), c.now()
+	answer, err := c.hosts[host].Call(operation, "%s", request)
+	c.note("since %d host %d %s %s => %.400s %v", begin, host, operation, request, answer, err)
+	return answer, err
+}
+
+// send is Call for a request that only its condition, or a fault, may fail.
+func (c *client) send(operation, format string, args ...any) reply {
+	r := reply{begin: c.now()}
+	var err error
+	r.Doc, err = c.Call(operation, format, args...)
+	r.end = c.now()
+	code := cluster.Code(err)
+	switch {
+	case err == nil:
+		r.outcome = done
+	case code == "ConditionalCheckFailedException", code == "TransactionCanceledException":
+		r.outcome = refused
+	case errors.Is(err, cluster.ErrDown):
+		r.outcome = unsent
+	default:
+		r.outcome, r.end = unknown, never
+	}
+	c.mu.Lock()
+	c.outcomes[r.outcome]++
+	c.mu.Unlock()
+	if r.outcome == unknown && code != "" && code != "InternalServerError" {
+		c.report(err)
+	}
+	if r.outcome == unknown || r.outcome == unsent {
+		time.Sleep(100 * time.Millisecond) // As an SDK backs off.
+	}
+	return r
+}
+
+// records collects what a workload's clients learn.
+type records[T any] struct {
+	mu   sync.Mutex
+	list []T
+}
+
+func (r *records[T]) add(record T) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.list = append(r.list, record)
+}

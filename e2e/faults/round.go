@@ -1,0 +1,150 @@
+package faults
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/extenddb-go/extenddb/e2e/audit"
+	"github.com/extenddb-go/extenddb/e2e/cluster"
+)
+
+// workload is what some clients do, and what must hold of it afterwards.
+type workload interface {
+	// step is called by several clients at once.
+	step(c *client)
+	// check is called once the faults are healed and the clients have stopped.
+	check(c *client) error
+}
+
+// tables are a round's. Logged has a global index and a stream; plain takes the write path that
+// needs no read.
+type tables struct{ plain, logged string }
+
+// either alternates between the two.
+func (t tables) either(n int) string { return []string{t.plain, t.logged}[n%2] }
+
+func key(pk string, sk int) string { return fmt.Sprintf(`"pk":{"S":%q},"sk":{"N":"%d"}`, pk, sk) }
+
+// indexKey is a value for the attribute g, which the indexes are on.
+func indexKey(c *client) string { return fmt.Sprintf(`{"S":"g%d"}`, c.random.IntN(20)) }
+
+const byG = `"KeySchema":[{"AttributeName":"g","KeyType":"HASH"}],"Projection":{"ProjectionType":"ALL"}`
+
+func createTable(c audit.Caller, name string, logged bool) error {
+	attributes, rest := "", ""
+	if logged {
+		attributes = `,{"AttributeName":"g","AttributeType":"S"}`
+		rest = `,"GlobalSecondaryIndexes":[{"IndexName":"gsi",` + byG + `}],"StreamSpecification":{"StreamEnabled":true,"StreamViewType":"NEW_AND_OLD_IMAGES"}`
+	}
+	_, err := c.Call("CreateTable", `{"TableName":%q,"BillingMode":"PAY_PER_REQUEST",`+
+		`"KeySchema":[{"AttributeName":"pk","KeyType":"HASH"},{"AttributeName":"sk","KeyType":"RANGE"}],`+
+		`"AttributeDefinitions":[{"AttributeName":"pk","AttributeType":"S"},{"AttributeName":"sk","AttributeType":"N"}%s]%s}`, name, attributes, rest)
+	return err
+}
+
+// within repeats check until it succeeds, for what must only become true.
+func within(patience time.Duration, check func() error) error {
+	for deadline := time.Now().Add(patience); ; time.Sleep(200 * time.Millisecond) {
+		if err := check(); err == nil || time.Now().After(deadline) {
+			return err
+		}
+	}
+}
+
+// crew is a workload's clients.
+type crew struct {
+	workload
+	clients int
+	// pause is the mean time between a client's steps.
+	pause time.Duration
+}
+
+// round is a stretch of load on tables of its own, so that its history stays short enough to check.
+type round struct {
+	*history
+	tables
+	hosts []audit.Caller
+	seed  uint64
+	// patience is how long indexes, expiry and the like may take to settle.
+	patience time.Duration
+	crews    map[string]crew
+}
+
+func newRound(hosts []audit.Caller, seed uint64, patience time.Duration) (*round, error) {
+	r := &round{history: newHistory(), tables: tables{cluster.Name(), cluster.Name()}, hosts: hosts, seed: seed, patience: patience}
+	if err := errors.Join(createTable(hosts[0], r.plain, false), createTable(hosts[0], r.logged, true)); err != nil {
+		return nil, err
+	}
+	expiry, expiryErr := newExpiry(hosts[0], patience)
+	stream, streamErr := newStreamReader(hosts[0], r.logged, patience)
+	const busy = 30 * time.Millisecond
+	r.crews = map[string]crew{
+		"registers": {&registers{tables: r.tables}, 4, busy},
+		"counters":  {&counters{tables: r.tables}, 3, busy},
+		"transfers": {&transfers{tables: r.tables}, 4, busy},
+		"skew":      {&skew{tables: r.tables}, 1, busy},
+		"expiry":    {expiry, 1, 3 * busy},
+		"stream":    {stream, 1, 10 * busy},
+		"indexes":   {&indexes{table: r.logged, patience: patience}, 1, 3 * time.Second},
+		"tables":    {&tableChanges{}, 1, 2 * time.Second},
+	}
+	return r, errors.Join(expiryErr, streamErr)
+}
+
+func (r *round) client(number uint64) *client {
+	return &client{history: r.history, hosts: r.hosts, random: rand.New(rand.NewPCG(r.seed, number))}
+}
+
+// run keeps the clients at work for as long as during takes.
+func (r *round) run(during func()) {
+	var clients sync.WaitGroup
+	defer clients.Wait()
+	stop := make(chan struct{})
+	defer close(stop)
+	number := uint64(0)
+	for _, name := range checkOrder {
+		crew := r.crews[name]
+		for range crew.clients {
+			number++
+			c := r.client(number)
+			clients.Go(func() {
+				for {
+					crew.step(c)
+					select {
+					case <-time.After(time.Duration(c.random.Int64N(int64(2 * crew.pause)))):
+					case <-stop:
+						return
+					}
+				}
+			})
+		}
+	}
+	during()
+}
+
+var checkOrder = []string{"registers", "counters", "transfers", "skew", "indexes", "stream", "expiry", "tables"}
+
+// check returns each workload's violation, under its name.
+func (r *round) check() error {
+	violations := slices.Clone(r.unexpected[:min(len(r.unexpected), 5)])
+	for _, name := range checkOrder {
+		if err := r.crews[name].check(r.client(0)); err != nil {
+			violations = append(violations, fmt.Errorf("%s: %w", name, err))
+		}
+	}
+	return errors.Join(violations...)
+}
+
+// clear deletes every table.
+func (r *round) clear() error {
+	list, err := r.hosts[0].Call("ListTables", `{}`)
+	for _, name := range list.At("TableNames").List() {
+		_, failure := r.hosts[0].Call("DeleteTable", `{"TableName":%s}`, name)
+		err = errors.Join(err, failure)
+	}
+	return err
+}

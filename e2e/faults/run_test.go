@@ -1,0 +1,120 @@
+//go:build faults
+
+package faults
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/extenddb-go/extenddb/e2e/audit"
+	"github.com/extenddb-go/extenddb/e2e/cluster"
+)
+
+var (
+	seed    = flag.Uint64("seed", 1, "decides the requests and the faults, though not their timing")
+	minutes = flag.Float64("minutes", 1, "the time under load and faults")
+	disk    = flag.String("disk", "", "for SQLite: a folder on a small file system of its own")
+	clocks  = flag.Bool("clocks", true, "include wrong clocks, for which everything is compiled once more")
+)
+
+const (
+	longestRound = 2 * time.Minute
+	longestFault = 9 * time.Second
+	// settling allows for the reminders that a host with its clock ahead filed a minute late.
+	settling = 2 * time.Minute
+)
+
+func TestFaults(t *testing.T) {
+	t.Logf("seed %d", *seed)
+	left := time.Duration(*minutes * float64(time.Minute))
+	// A short run has shorter faults, so that it still meets most kinds.
+	longest := min(longestFault, left/12)
+	var skewed string
+	if *clocks {
+		var err error
+		skewed, err = buildSkewed(t.TempDir())
+		must(t, err)
+	}
+
+	direct := cluster.NewDatabase(t)
+	var hosts []*cluster.Host
+	var storageFaults map[string]fault
+	if cluster.Backend == "sqlite" {
+		direct.URL = filepath.Join(*disk, "faults.db")
+		hosts, storageFaults = []*cluster.Host{direct.Start(t)}, diskFaults(*disk)
+	} else {
+		p, err := startProxy(direct.URL)
+		must(t, err)
+		t.Cleanup(p.close)
+		proxied := cluster.Database{URL: p.url}
+		hosts, storageFaults = []*cluster.Host{proxied.Start(t), proxied.Start(t)}, serverFaults(p)
+		cluster.Eventually(t, p.bypassed)
+	}
+	hosts[0].Run(t, "settings", "set", "index_propagation_delay_ms", "10")
+	var callers []audit.Caller
+	for _, h := range hosts {
+		callers = append(callers, h)
+	}
+
+	// The two overlap, so that a host may well die while its database is in trouble.
+	ofHosts, ofStorage := newNemesis(*seed, longest, hostFaults(t, hosts, skewed)), newNemesis(*seed, longest, storageFaults)
+	outcomes := map[outcome]int{}
+	for number := uint64(0); left > 0; number++ {
+		r, err := newRound(callers, *seed<<16+number, settling)
+		must(t, err)
+		keepOnFailure(t, r, hosts)
+		began := time.Now()
+		r.run(func() {
+			until, storageErr := began.Add(min(left, longestRound)), make(chan error, 1)
+			go func() { storageErr <- ofStorage.run(r.history, until) }()
+			must(t, errors.Join(ofHosts.run(r.history, until), <-storageErr))
+			// The clients go on meanwhile, and so find the connections that are dead.
+			must(t, within(settling, r.serving))
+		})
+		left -= time.Since(began)
+		must(t, r.check())
+		must(t, r.clear())
+		store := direct.Store(t)
+		must(t, within(settling, func() error { return leftovers(t, direct.URL, store, hosts) }))
+		must(t, store.Close())
+
+		t.Logf("round %d passed: %v", number, r.outcomes)
+		for outcome, count := range r.outcomes {
+			outcomes[outcome] += count
+		}
+		r.lines = nil
+	}
+	maps.Copy(ofHosts.counts, ofStorage.counts)
+	t.Logf("no violation on %s\nrequests: %v\nfaults: %v", cluster.Backend, outcomes, ofHosts.counts)
+}
+
+// serving fails unless every host answers a run of writes promptly.
+func (r *round) serving() error {
+	began := time.Now()
+	for i := range 40 * len(r.hosts) {
+		if _, err := r.hosts[i%len(r.hosts)].Call("UpdateItem", `{"TableName":%q,"Key":{%s},"UpdateExpression":"SET v = pk"}`, r.plain, key(cluster.Name(), 0)); err != nil {
+			return fmt.Errorf("service does not resume: %w", err)
+		}
+	}
+	return cluster.Want(time.Since(began) < 30*time.Second, "service does not resume its speed")
+}
+
+func keepOnFailure(t *testing.T, r *round, hosts []*cluster.Host) {
+	t.Cleanup(func() {
+		if !t.Failed() || r.lines == nil {
+			return
+		}
+		folder := filepath.Join(cluster.Root, "fault-histories", fmt.Sprint(cluster.Backend, "-", *seed))
+		err := errors.Join(os.MkdirAll(folder, 0o755), r.save(filepath.Join(folder, "history.txt")))
+		for i, h := range hosts {
+			err = errors.Join(err, os.WriteFile(filepath.Join(folder, fmt.Sprintf("host-%d.log", i)), []byte(h.Log()), 0o644))
+		}
+		t.Logf("the seed was %d, and the history is in %s (%v)", *seed, folder, err)
+	})
+}

@@ -1,0 +1,40 @@
+package faults
+
+import (
+	"fmt"
+
+	"github.com/extenddb-go/extenddb/e2e/cluster"
+)
+
+// tableChanges creates tables, writes to them and deletes them. What was acknowledged must stand. It
+// has one client.
+type tableChanges struct {
+	// written has an item, and no deletion was sent for it.
+	written string
+	deleted []string
+}
+
+func (w *tableChanges) step(c *client) {
+	name := cluster.Name()
+	if createTable(c, name, false) != nil || c.send("PutItem", `{"TableName":%q,"Item":{%s}}`, name, key("p", 0)).outcome != done {
+		return
+	}
+	if w.written != "" && c.send("DeleteTable", `{"TableName":%q}`, w.written).outcome == done {
+		w.deleted = append(w.deleted, w.written)
+	}
+	w.written = name
+}
+
+func (w *tableChanges) check(c *client) error {
+	const get = `{"TableName":%q,"Key":{%s},"ConsistentRead":true}`
+	for _, name := range w.deleted {
+		if _, err := c.Call("GetItem", get, name, key("p", 0)); cluster.Code(err) != "ResourceNotFoundException" {
+			return fmt.Errorf("the deleted table %s is still there, or gives the error %q", name, cluster.Code(err))
+		}
+	}
+	if w.written == "" {
+		return nil
+	}
+	answer, err := c.Call("GetItem", get, w.written, key("p", 0))
+	return cluster.Want(answer.At("Item").Exists(), "the table %s has lost its item: %v", w.written, err)
+}

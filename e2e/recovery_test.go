@@ -1,0 +1,140 @@
+package e2e_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/extenddb-go/extenddb/e2e/audit"
+	"github.com/extenddb-go/extenddb/e2e/cluster"
+)
+
+// quietMoment returns, as JSON, a whole millisecond that lies after every write so far and before
+// any to come.
+func quietMoment() string {
+	moment := time.Now().Truncate(time.Millisecond).Add(time.Millisecond)
+	time.Sleep(time.Until(moment.Add(time.Millisecond)))
+	return fmt.Sprintf("%q", moment.Format(time.RFC3339Nano))
+}
+
+func TestARestoreHasEachItemAsItWasAtThatTime(t *testing.T) {
+	underLoad(t)
+	h := cluster.NewDatabase(t).Start(t)
+	// The log must outlive what its stream needs.
+	h.Run(t, "settings", "set", "stream_retention_seconds", "1")
+	table := newTable(t, h, attributes("pk", "g"), hashKey, globalG, streamed)
+	load(t, h, table, 8, func(i int) string { return fmt.Sprintf(`{"pk":{"S":"%d"}}`, i) })
+	const restore = `{"SourceTableName":%q,"TargetTableName":"new",%s}`
+	mustRefuse(t, h, "PointInTimeRecoveryUnavailableException", table, "RestoreTableToPointInTime", restore, table, toLatest)
+	before := quietMoment()
+	enabled := enableRecovery(t, h, table)
+	check(t, enabled.Has(`{"PointInTimeRecoveryStatus":"ENABLED","RecoveryPeriodInDays":35}`))
+
+	states := map[string]map[string]string{}
+	random := rand.New(rand.NewPCG(1, 2))
+	for round := range 4 {
+		states[quietMoment()] = audit.ByKey(tableItems(t, h, table))
+		for n := range 15 {
+			if pk := fmt.Sprint(random.IntN(12)); random.IntN(3) == 0 {
+				h.Must(t, "DeleteItem", `{"TableName":%q,"Key":{"pk":{"S":%q}}}`, table, pk)
+			} else {
+				putIndexed(t, h, table, pk, fmt.Sprint(round, "-", n))
+			}
+		}
+	}
+	// Once a table that was written later has been trimmed, the trimmer has been to this one too.
+	witness := newTable(t, h, attributes("pk"), hashKey, streamed)
+	putIndexed(t, h, witness, "p", "g")
+	cluster.Eventually(t, func() error {
+		return cluster.Want(len(readStream(t, h, streamOf(t, h, witness))) == 0, "nothing is trimmed")
+	})
+
+	for moment, want := range states {
+		restored := restoreToTime(t, h, table, `"RestoreDateTime":`+moment)
+		check(t, awaitActive(t, h, restored).Has(`{"RestoreSummary":{"SourceTableArn":%q}}`, devTableARN(table)))
+		check(t, audit.Index(h, restored, "gsi"))
+		requireItems(t, h, restored, want)
+	}
+	for _, moment := range []string{before, `"2100-01-01T00:00:00Z"`} {
+		mustRefuse(t, h, "InvalidRestoreTimeException", "Earliest", "RestoreTableToPointInTime", restore, table, `"RestoreDateTime":`+moment)
+	}
+	mustRefuse(t, h, "ValidationException", "Exactly one", "RestoreTableToPointInTime", restore, table, toLatest+`,"RestoreDateTime":`+before)
+
+	const update = `{"TableName":%q,"PointInTimeRecoverySpecification":{"PointInTimeRecoveryEnabled":%t,"RecoveryPeriodInDays":%d}}`
+	mustRefuse(t, h, "ValidationException", "35", "UpdateContinuousBackups", update, table, true, 36)
+	check(t, h.Must(t, "UpdateContinuousBackups", update, table, true, 7).At("ContinuousBackupsDescription.PointInTimeRecoveryDescription").
+		Has(`{"RecoveryPeriodInDays":7,"EarliestRestorableDateTime":%s}`, enabled.At("EarliestRestorableDateTime")))
+	check(t, h.Must(t, "UpdateContinuousBackups", update, table, false, 7).At("ContinuousBackupsDescription").
+		Equals(`{"ContinuousBackupsStatus":"ENABLED","PointInTimeRecoveryDescription":{"PointInTimeRecoveryStatus":"DISABLED"}}`))
+	cluster.Eventually(t, func() error {
+		return cluster.Want(len(readStream(t, h, streamOf(t, h, table))) == 0, "the log is still kept")
+	})
+}
+
+func TestExportsOfAPastTimeAndOfASpan(t *testing.T) {
+	t.Parallel()
+	h, folder := startWithBuckets(t)
+	table := newTable(t, h, attributes("pk"), hashKey)
+	mustRefuse(t, h, "PointInTimeRecoveryUnavailableException", table, "ExportTableToPointInTime", "%s", exportRequest(table, "files", "x"))
+	enableRecovery(t, h, table)
+	remove := func(pk string) { h.Must(t, "DeleteItem", `{"TableName":%q,"Key":{"pk":{"S":%q}}}`, table, pk) }
+	empty := quietMoment()
+	for _, pk := range []string{"changed", "gone", "same"} {
+		putIndexed(t, h, table, pk, "1")
+	}
+	from := quietMoment()
+	for _, pk := range []string{"changed", "new", "brief"} {
+		putIndexed(t, h, table, pk, "2")
+	}
+	putIndexed(t, h, table, "changed", "3")
+	remove("gone")
+	remove("brief")
+	to := quietMoment()
+	putIndexed(t, h, table, "changed", "4")
+
+	written := regexp.MustCompile(`\d{16}`)
+	export := func(members string, want ...string) {
+		t.Helper()
+		lines, _ := exportedLines(t, folder.read, awaitJob(t, h, "Export", startExport(t, h, exportRequest(table, "files", "x", members)), "COMPLETED"))
+		slices.Sort(want)
+		for i := range lines {
+			lines[i] = written.ReplaceAllString(lines[i], "T")
+		}
+		if slices.Sort(lines); !slices.Equal(lines, want) {
+			t.Errorf("%s:\n got %s\nwant %s", members, strings.Join(lines, "\n"), strings.Join(want, "\n"))
+		}
+	}
+	image := func(name, pk, g string) string { return fmt.Sprintf(`%q:{"g":{"S":%q},"pk":{"S":%q}}`, name, g, pk) }
+	change := func(pk string, images ...string) string {
+		return "{" + joinMembers(images, `"Keys":{"pk":{"S":%q}},"Metadata":{"WriteTimestampMicros":{"N":"T"}}`, pk) + "}"
+	}
+	span := func(from, to, view string) string {
+		return fmt.Sprintf(`"ExportType":"INCREMENTAL_EXPORT","IncrementalExportSpecification":{"ExportFromTime":%s,"ExportToTime":%s,"ExportViewType":%q}`, from, to, view)
+	}
+	export(`"ExportTime":` + empty)
+	export(`"ExportTime":`+from, "{"+image("Item", "changed", "1")+"}", "{"+image("Item", "gone", "1")+"}", "{"+image("Item", "same", "1")+"}")
+	export(span(from, to, "NEW_AND_OLD_IMAGES"), change("changed", image("NewImage", "changed", "3"), image("OldImage", "changed", "1")),
+		change("gone", image("OldImage", "gone", "1")), change("new", image("NewImage", "new", "2")))
+	export(span(from, "null", "NEW_IMAGE"), change("changed", image("NewImage", "changed", "4")), change("gone"), change("new", image("NewImage", "new", "2")))
+	export(span(to, "null", "NEW_IMAGE")+`,"ExportFormat":"ION"`,
+		`$ion_1_0 {Record:{Keys:{pk:"changed"},Metadata:{WriteTimestampMicros:T.},NewImage:{g:"4",pk:"changed"}}}`)
+	export(`"FilterSpecification":{"FilterExpression":"g > :one","ProjectionExpression":"#k","ExpressionAttributeNames":{"#k":"pk"},"ExpressionAttributeValues":{":one":{"S":"1"}}}`,
+		`{"Item":{"pk":{"S":"changed"}}}`, `{"Item":{"pk":{"S":"new"}}}`)
+	export(`"FilterSpecification":{"KeyConditionExpression":"pk = :p","ExpressionAttributeValues":{":p":{"S":"same"}}}`, "{"+image("Item", "same", "1")+"}")
+
+	for members, refusal := range map[string][2]string{
+		span(to, from, "NEW_IMAGE"):           {"InvalidExportTimeException", "before"},
+		`"ExportTime":"2001-01-01T00:00:00Z"`: {"InvalidExportTimeException", "Earliest"},
+		`"FilterSpecification":{"KeyConditionExpression":"g = :p","ExpressionAttributeValues":{":p":{"S":"1"}}}`: {"ValidationException", "missed key schema element"},
+		`"FilterSpecification":{"FilterExpression":"g = :undefined"}`:                                            {"ValidationException", ":undefined"},
+	} {
+		mustRefuse(t, h, refusal[0], refusal[1], "ExportTableToPointInTime", "%s", exportRequest(table, "files", "x", members))
+	}
+	first := h.Must(t, "ListExports", `{"TableArn":%q,"MaxResults":2}`, devTableARN(table))
+	check(t, first.Has(`{"ExportSummaries":[{"ExportType":"FULL_EXPORT"},{"ExportStatus":"COMPLETED"}]}`))
+	check(t, h.Must(t, "ListExports", `{"NextToken":%s}`, first.At("NextToken")).Has(`{"ExportSummaries":[{"ExportType":"INCREMENTAL_EXPORT"},{},{},{},{}],"NextToken":null}`))
+}

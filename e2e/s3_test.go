@@ -1,0 +1,98 @@
+//go:build s3
+
+package e2e_test
+
+import (
+	"fmt"
+	"io"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/aws/aws-sdk-go-v2/credentials"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/s3/types"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/extenddb-go/extenddb/e2e/cluster"
+)
+
+// s3Bucket is a new bucket on the server that scripts/db/s3.sh starts.
+type s3Bucket struct {
+	*s3.Client
+	name, endpoint, keyID, secret string
+}
+
+func newS3Bucket(t *testing.T) s3Bucket {
+	server, err := url.Parse(os.Getenv("EXTENDDB_TEST_S3_URL"))
+	if err != nil || server.Host == "" {
+		t.Fatal("set EXTENDDB_TEST_S3_URL to the URL that scripts/db/s3.sh up prints")
+	}
+	b := s3Bucket{name: cluster.Name(), endpoint: server.Scheme + "://" + server.Host, keyID: server.User.Username()}
+	b.secret, _ = server.User.Password()
+	b.Client = s3.New(s3.Options{
+		BaseEndpoint: &b.endpoint, Region: "us-east-1", UsePathStyle: true, Credentials: credentials.NewStaticCredentialsProvider(b.keyID, b.secret, ""),
+	})
+	_, err = b.CreateBucket(t.Context(), &s3.CreateBucketInput{Bucket: &b.name})
+	check(t, err)
+	return b
+}
+
+func (b s3Bucket) start(t *testing.T, env ...string) *cluster.Host {
+	h := cluster.NewDatabase(t).NewHost(t, "--dev", "--s3-endpoint", b.endpoint)
+	h.Env = append(h.Env, env...)
+	return h.Start()
+}
+
+func TestS3ExportThenImportKeepsEveryType(t *testing.T) {
+	t.Parallel()
+	b := newS3Bucket(t)
+	h := b.start(t, "AWS_ACCESS_KEY_ID="+b.keyID, "AWS_SECRET_ACCESS_KEY="+b.secret)
+	roundTrip(t, h, b.name, func(key string) ([]byte, error) {
+		object, err := b.GetObject(t.Context(), &s3.GetObjectInput{Bucket: &b.name, Key: &key})
+		if err != nil {
+			return nil, err
+		}
+		defer object.Body.Close()
+		return io.ReadAll(object.Body)
+	})
+
+	table := newTable(t, h, attributes("pk"), hashKey)
+	enableRecovery(t, h, table)
+	export := awaitJob(t, h, "Export", startExport(t, h, exportRequest(table, b.name, "sealed", `"S3SseAlgorithm":"AES256"`)), "COMPLETED")
+	manifest, err := b.HeadObject(t.Context(), &s3.HeadObjectInput{Bucket: &b.name, Key: new(export.At("ExportManifest").Text())})
+	check(t, err)
+	check(t, cluster.Want(manifest.ServerSideEncryption == types.ServerSideEncryptionAes256, "the manifest's encryption is %q", manifest.ServerSideEncryption))
+}
+
+func TestS3ImportOfMoreFilesThanOneListingHas(t *testing.T) {
+	t.Parallel()
+	const files = 1010
+	b := newS3Bucket(t)
+	var puts errgroup.Group
+	puts.SetLimit(8)
+	for i := range files {
+		puts.Go(func() error {
+			_, err := b.PutObject(t.Context(), &s3.PutObjectInput{
+				Bucket: &b.name, Key: new(fmt.Sprintf("in/%d/%d", i%3, i)), Body: strings.NewReader(fmt.Sprintf(`{"Item":{"pk":{"S":"%d"}}}`, i)),
+			})
+			return err
+		})
+	}
+	check(t, puts.Wait())
+	keys := filepath.Join(t.TempDir(), "credentials")
+	check(t, os.WriteFile(keys, fmt.Appendf(nil, "[default]\naws_access_key_id=%s\naws_secret_access_key=%s\n", b.keyID, b.secret), 0o600))
+	h := b.start(t, "AWS_SHARED_CREDENTIALS_FILE="+keys)
+	check(t, awaitJob(t, h, "Import", startImport(t, h, importRequest("many", b.name, "in/", plainJSON)), "COMPLETED").Has(`{"ImportedItemCount":%d}`, files))
+	check(t, cluster.Want(len(tableItems(t, h, "many")) == files, "items are missing"))
+}
+
+func TestS3RefusalOfTheServersKeysFailsTheJob(t *testing.T) {
+	t.Parallel()
+	b := newS3Bucket(t)
+	h := b.start(t, "AWS_ACCESS_KEY_ID="+b.keyID, "AWS_SECRET_ACCESS_KEY=mistyped")
+	check(t, awaitJob(t, h, "Import", startImport(t, h, importRequest("new", b.name, "", plainJSON)), "FAILED").Has(`{"FailureCode":"S3SignatureDoesNotMatch"}`))
+	check(t, cluster.Want(!strings.Contains(h.Log(), "mistyped"), "the secret is in the log"))
+}

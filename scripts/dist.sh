@@ -1,0 +1,61 @@
+#!/usr/bin/env bash
+# Builds the release archives of the host, or of one plugin, with their checksums, in dist/.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+component=${1:-}
+platforms=${PLATFORMS:-linux/amd64 linux/arm64 darwin/amd64 darwin/arm64}
+module=$(go list -m)
+
+# Prints the version that tags with the given prefix give this commit.
+version_of() {
+	local described
+	described=$(git describe --tags --match "$1v[0-9]*" --dirty 2>/dev/null) ||
+		described=$1v0.0.0-g$(git describe --always --exclude '*' --dirty)
+	echo "${described#"$1"v}"
+}
+
+plugin_flag() {
+	echo "-X $module/plugins/$1.version=$(version_of "plugins/$1/")"
+}
+
+if [[ $# -eq 1 && $component == host ]]; then
+	program=extenddb
+	package=./host/cmd/extenddb
+	version=$(version_of "")
+	flags="-X $module/host.Version=$version $(plugin_flag sqlite)"
+elif [[ $# -eq 1 && -d plugins/$component/cmd/extenddb-plugin-$component ]]; then
+	program=extenddb-plugin-$component
+	package=./plugins/$component/cmd/$program
+	version=$(version_of "plugins/$component/")
+	flags=$(plugin_flag "$component")
+else
+	echo "usage: scripts/dist.sh COMPONENT, one of: host $(printf '%s\n' plugins/*/cmd | cut -d/ -f2 | xargs)" >&2
+	exit 2
+fi
+
+stage=$(mktemp -d)
+trap 'rm -rf "$stage"' EXIT
+contents=("$program")
+for file in LICENSE NOTICE; do
+	if [[ -f $file ]]; then
+		cp "$file" "$stage"
+		contents+=("$file")
+	fi
+done
+
+mkdir -p dist
+archives=()
+for platform in $platforms; do
+	os=${platform%/*} arch=${platform#*/}
+	CGO_ENABLED=0 GOOS=$os GOARCH=$arch go build -trimpath -ldflags "-s -w $flags" -o "$stage/$program" "$package"
+	archive=${program}_${version}_${os}_$arch.tar.gz
+	tar -czf "dist/$archive" -C "$stage" "${contents[@]}"
+	archives+=("$archive")
+	echo "dist/$archive"
+done
+
+checksum=(sha256sum)
+command -v sha256sum >/dev/null || checksum=(shasum -a 256)
+(cd dist && "${checksum[@]}" "${archives[@]}" >"${program}_${version}_checksums.txt")
+echo "dist/${program}_${version}_checksums.txt"
