@@ -34,7 +34,7 @@ func BenchmarkArchiveJobs(b *testing.B) {
 		for strings.Count(h.Run(b, "jobs"), "\n") > 1 {
 			time.Sleep(250 * time.Millisecond)
 		}
-		b.ReportMetric(hostPeakMB(b, h), name+"-peak-MB")
+		b.ReportMetric(peakMB(b, h.Pid()), name+"-peak-MB")
 		return result
 	}
 	const table = "source"

@@ -25,9 +25,9 @@ func percentile(samples []time.Duration, share float64) float64 {
 	return samples[int(float64(len(samples)-1)*share)].Seconds() * 1000
 }
 
-// hostPeakMB is the most memory that the host's process has had, as Linux counts it.
-func hostPeakMB(b *testing.B, h *cluster.Host) float64 {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", h.Pid()))
+// peakMB is the most memory that a process has had, as Linux counts it.
+func peakMB(b *testing.B, pid int) float64 {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
 	check(b, err)
 	kilobytes, err := strconv.ParseFloat(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)[1]), 64)
 	check(b, err)
@@ -94,7 +94,7 @@ func BenchmarkBackfill(b *testing.B) {
 		time.Sleep(time.Second)
 	}
 	b.StopTimer()
-	b.ReportMetric(hostPeakMB(b, h), "host-peak-MB")
+	b.ReportMetric(peakMB(b, h.Pid()), "host-peak-MB")
 	check(b, h.Must(b, "Query", `{"TableName":%q,"IndexName":"gsi","Select":"COUNT","KeyConditionExpression":"g = :g",
 		"ExpressionAttributeValues":{":g":{"S":"7"}}}`, table).Has(`{"Count":%d}`, *backfillItems/1000))
 }

@@ -15,9 +15,9 @@ const credentialsHelp = `
 Credentials come from AWS's environment variables and profiles. If there are none, made-up ones
 are sent, which "extenddb serve --dev" accepts.`
 
-// dataCommands move tables, as clients of any DynamoDB endpoint.
+// dataCommands are clients of any DynamoDB endpoint.
 func dataCommands(o *options) []*cobra.Command {
-	return []*cobra.Command{importCommand(o), exportCommand(o), copyCommand()}
+	return []*cobra.Command{importCommand(o), exportCommand(o), copyCommand(), benchCommand()}
 }
 
 // addAddressFlags declares the flags that go with an endpoint's URL.

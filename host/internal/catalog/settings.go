@@ -25,7 +25,7 @@ type settingRule struct{ initial, lowest, highest int64 }
 
 var settingRules = map[string]settingRule{
 	IndexDelaySetting:      {initial: 10, lowest: 0, highest: 3_600_000},
-	StreamRetentionSetting: {initial: 24 * 3600, lowest: 1, highest: 365 * 24 * 3600},
+	StreamRetentionSetting: {initial: 24 * 3600, lowest: 1, highest: 100 * 365 * 24 * 3600},
 }
 
 var settingsKey = sdk.Key{Space: storage.CatalogSpace, Partition: key.Partition("settings"), Sort: []byte("s")}

@@ -80,6 +80,9 @@ func Connect(ctx context.Context, a Address) (*Endpoint, error) {
 	}, nil
 }
 
+// Client is the SDK's client of the endpoint.
+func (e *Endpoint) Client() *dynamodb.Client { return e.db }
+
 func (a Address) load(ctx context.Context, metadata imds.ClientEnableState) (aws.Config, error) {
 	options := []func(*config.LoadOptions) error{
 		config.WithSharedConfigProfile(a.Profile),

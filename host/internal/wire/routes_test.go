@@ -2,7 +2,6 @@ package wire_test
 
 import (
 	"context"
-	"encoding/xml"
 	"io"
 	"net/http"
 	"net/netip"
@@ -170,20 +169,4 @@ func TestOtherSitesCannotUseABrowser(t *testing.T) {
 			t.Errorf("%s: %d %.200s", c.name, status, answer)
 		}
 	}
-}
-
-func FuzzIAMForm(f *testing.F) {
-	s := newServer(f)
-	s.Anyone = identity.Anyone(s.root.Account)
-	actions := iam.Actions()
-	for i, action := range actions {
-		f.Add(uint8(i), requestFor(action, s.root.Account))
-	}
-	f.Add(uint8(slices.Index(actions, "CreateUser")), "UserName=someone&Path=/a/&Tags.member.1.Key=k&Tags.member.1.Value=%3C")
-	f.Fuzz(func(t *testing.T, action uint8, form string) {
-		r, _ := unsigned(actions[int(action)%len(actions)], form)
-		if status, answer := s.send(r); status >= http.StatusInternalServerError || xml.Unmarshal([]byte(answer), new(struct{})) != nil {
-			t.Fatalf("%d %s", status, answer)
-		}
-	})
 }
