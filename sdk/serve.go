@@ -68,6 +68,7 @@ func Serve(p Plugin) {
 		Logger:          logger,
 		GRPCServer: func(options []grpc.ServerOption) *grpc.Server {
 			return grpc.NewServer(append(options,
+				grpc.ForceServerCodecV2(transport.Codec{}),
 				grpc.MaxRecvMsgSize(transport.MaxMessageBytes),
 				grpc.StaticStreamWindowSize(transport.WindowBytes),
 				grpc.StaticConnWindowSize(transport.WindowBytes))...)

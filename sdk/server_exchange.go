@@ -56,7 +56,7 @@ func (s *server) Exchange(stream pb.StorageService_ExchangeServer) error {
 		defer close(sent)
 		defer cancel()
 		// A failed send breaks the stream, which the loop below reports.
-		_ = transport.SendFrames(ctx, replies, func(frame []*pb.Reply) error {
+		_ = transport.SendFrames(ctx, replies, func() bool { return len(slots) > 1 }, func(frame []*pb.Reply) error {
 			err := stream.Send(&pb.ExchangeResponse{Replies: frame})
 			for range frame {
 				<-slots

@@ -2,54 +2,67 @@ package sqlite
 
 import (
 	"context"
-	"database/sql"
+	"database/sql/driver"
 	"errors"
 	"fmt"
-	"sync"
+	"io"
 	"time"
 
-	driver "modernc.org/sqlite"
+	modernc "modernc.org/sqlite"
 	sqlite3 "modernc.org/sqlite/lib"
 )
 
 const (
-	maxReaders = 16
 	// lockTimeout bounds the wait for another process's write transaction.
 	lockTimeout = 30 * time.Second
 	// SQLite's own busy handler sleeps up to 100 ms, which would show as a pause in an upgrade.
 	lockPollInterval = 200 * time.Microsecond
-
-	readerSettings = `PRAGMA busy_timeout = 30000; PRAGMA query_only = ON`
-	// On macOS only fullfsync reaches the disk.
-	writerSettings = `PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA cache_size = -32768;
-		PRAGMA wal_autocheckpoint = 4000; PRAGMA journal_size_limit = 67108864`
 )
 
-var errClosed = errors.New("the database is closed")
-
-// conn is a connection with its prepared statements. Statements are short and run without a
-// context, which would cost a goroutine each.
+// conn is a connection with its prepared statements. It goes without database/sql, which would copy
+// every value once more. Statements are short and run without a context, which would cost a goroutine
+// each.
 type conn struct {
-	sql        *sql.Conn
-	statements map[string]*sql.Stmt
+	driver     driver.Conn
+	statements map[string]statement
+	args       []driver.NamedValue
 }
 
-func (c *conn) prepare(query string) (statement *sql.Stmt, err error) {
-	if statement = c.statements[query]; statement != nil {
-		return statement, nil
-	}
-	if statement, err = c.sql.PrepareContext(context.Background(), query); err == nil {
-		c.statements[query] = statement
-	}
-	return statement, err
+type statement interface {
+	driver.StmtExecContext
+	driver.StmtQueryContext
+	io.Closer
 }
 
-func (c *conn) run(query string, args ...any) (sql.Result, error) {
+func (c *conn) prepare(query string) (statement, error) {
+	if known := c.statements[query]; known != nil {
+		return known, nil
+	}
+	prepared, err := c.driver.Prepare(query)
+	if err != nil {
+		return nil, err
+	}
+	c.statements[query] = prepared.(statement)
+	return c.statements[query], nil
+}
+
+func (c *conn) bind(args []any) []driver.NamedValue {
+	c.args = c.args[:0]
+	for i, arg := range args {
+		if n, ok := arg.(int); ok {
+			arg = int64(n)
+		}
+		c.args = append(c.args, driver.NamedValue{Ordinal: i + 1, Value: arg})
+	}
+	return c.args
+}
+
+func (c *conn) run(query string, args ...any) (driver.Result, error) {
 	statement, err := c.prepare(query)
 	if err != nil {
 		return nil, err
 	}
-	return statement.Exec(args...)
+	return statement.ExecContext(context.Background(), c.bind(args))
 }
 
 func (c *conn) exec(query string, args ...any) error {
@@ -58,22 +71,52 @@ func (c *conn) exec(query string, args ...any) error {
 }
 
 // each scans each row of a query into dest and calls next, until that returns false.
-func (c *conn) each(query string, args, dest []any, next func() bool) error {
+func (c *conn) each(query string, args, dest []any, next func() bool) (err error) {
 	statement, err := c.prepare(query)
 	if err != nil {
 		return err
 	}
-	rows, err := statement.Query(args...)
+	rows, err := statement.QueryContext(context.Background(), c.bind(args))
 	if err != nil {
 		return err
 	}
-	defer rows.Close()
-	for rows.Next() {
-		if err := rows.Scan(dest...); err != nil || !next() {
+	defer func() { err = errors.Join(err, rows.Close()) }()
+	for row := make([]driver.Value, len(dest)); ; {
+		if err := rows.Next(row); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
 			return err
 		}
+		for i, value := range row {
+			if !assign(dest[i], value) {
+				return fmt.Errorf("column %d holds a value of type %T", i+1, value)
+			}
+		}
+		if !next() {
+			return nil
+		}
 	}
-	return rows.Err()
+}
+
+// assign keeps the driver's bytes, which are a fresh copy for each row.
+func assign(dest any, value driver.Value) (ok bool) {
+	number, ok := value.(int64)
+	switch dest := dest.(type) {
+	case *[]byte:
+		*dest, ok = value.([]byte)
+		return ok || value == nil
+	case *string:
+		*dest, ok = value.(string)
+	case *int64:
+		*dest = number
+	case *int:
+		*dest = int(number)
+	case *bool:
+		*dest = number != 0
+	default:
+		return false
+	}
+	return ok
 }
 
 // first scans a query's first row into dest, and leaves dest alone if there is none.
@@ -100,97 +143,20 @@ func (c *conn) close() error {
 	for _, statement := range c.statements {
 		statement.Close()
 	}
-	return c.sql.Close()
+	return c.driver.Close()
 }
 
 // whileLocked repeats attempt for as long as another process holds the lock that it needs.
 func whileLocked(ctx context.Context, attempt func() error) error {
 	for start := time.Now(); ; time.Sleep(lockPollInterval) {
 		err := attempt()
-		if failure, ok := errors.AsType[*driver.Error](err); !ok || failure.Code()&0xff != sqlite3.SQLITE_BUSY {
+		if failure, ok := errors.AsType[*modernc.Error](err); !ok || failure.Code()&0xff != sqlite3.SQLITE_BUSY {
 			return err
 		}
 		if ctx.Err() != nil || time.Since(start) > lockTimeout {
 			return fmt.Errorf("another process holds the database's lock: %w", err)
 		}
 	}
-}
-
-// pool lends connections in order of arrival, and opens each at its first use.
-type pool struct {
-	db       *sql.DB
-	settings string
-	idle     chan *conn
-	close    func() error
-}
-
-func newPool(db *sql.DB, size int, settings string) *pool {
-	p := &pool{db: db, settings: settings, idle: make(chan *conn, size)}
-	for range size {
-		p.idle <- &conn{statements: make(map[string]*sql.Stmt)}
-	}
-	p.close = sync.OnceValue(func() (err error) {
-		for range size {
-			if c := <-p.idle; c.sql != nil {
-				err = errors.Join(err, c.close())
-			}
-		}
-		close(p.idle)
-		return err
-	})
-	return p
-}
-
-func (p *pool) use(ctx context.Context, body func(*conn) error) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case c, open := <-p.idle:
-		if !open {
-			return errClosed
-		}
-		defer func() { p.idle <- c }()
-		if c.sql == nil {
-			if err := p.connect(ctx, c); err != nil {
-				return err
-			}
-		}
-		return body(c)
-	}
-}
-
-func (p *pool) connect(ctx context.Context, c *conn) error {
-	opened, err := p.db.Conn(ctx)
-	if err != nil {
-		return err
-	}
-	err = whileLocked(ctx, func() error {
-		_, err := opened.ExecContext(context.Background(), p.settings)
-		return err
-	})
-	if err != nil {
-		return errors.Join(err, opened.Close())
-	}
-	c.sql = opened
-	return nil
-}
-
-// read runs body on one snapshot.
-func (s *store) read(ctx context.Context, body func(*conn) error) error {
-	return s.readers.use(ctx, func(c *conn) error { return c.transact(ctx, "BEGIN", body) })
-}
-
-// write runs body under the database's write lock, and returns once its changes are on disk.
-func (s *store) write(ctx context.Context, body func(*conn) error) error {
-	return s.writer.use(ctx, func(c *conn) error {
-		if time.Since(s.walChecked) > walCheckInterval {
-			s.walChecked = time.Now()
-			if err := c.boundWAL(maxWALPages, maxWALWait); err != nil {
-				s.logger.Warn("cannot checkpoint the write-ahead log", "error", err)
-			}
-		}
-		return c.transact(ctx, "BEGIN IMMEDIATE", body)
-	})
 }
 
 // blob keeps empty bytes from being bound as NULL.

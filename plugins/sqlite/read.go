@@ -3,6 +3,7 @@ package sqlite
 import (
 	"bytes"
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/extenddb-go/extenddb/sdk"
@@ -14,20 +15,26 @@ var aboveEverySort = bytes.Repeat([]byte{0xff}, sdk.MaxSortBytes+1)
 // Every read is a snapshot, whatever consistency it asks for.
 
 func (s *store) Get(ctx context.Context, req sdk.GetRequest) ([]sdk.State, error) {
-	states := make([]sdk.State, len(req.Keys))
+	return s.gets.Get(ctx, req.Keys)
+}
+
+func (s *store) readKeys(keys []sdk.Key) (states []sdk.State, missing []sdk.SpaceID, err error) {
+	states = make([]sdk.State, len(keys))
 	transact := s.read
-	if len(req.Keys) == 1 {
+	if len(keys) == 1 {
 		transact = s.readers.use // One statement is a transaction already.
 	}
-	err := transact(ctx, func(c *conn) (err error) {
-		for i, key := range req.Keys {
-			if states[i], err = c.get(key); err != nil {
+	err = transact(context.Background(), func(c *conn) (err error) {
+		for i, key := range keys {
+			if states[i], err = c.get(key); errors.Is(err, sdk.ErrNoSpace) {
+				missing = append(missing, key.Space)
+			} else if err != nil {
 				return err
 			}
 		}
 		return nil
 	})
-	return states, err
+	return states, missing, err
 }
 
 func (c *conn) get(key sdk.Key) (sdk.State, error) {

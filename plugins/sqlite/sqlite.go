@@ -6,7 +6,6 @@ package sqlite
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -38,7 +37,6 @@ func Plugin() sdk.Plugin {
 }
 
 type store struct {
-	db     *sql.DB
 	logger hclog.Logger
 	memory bool
 	// In memory each connection would be a database of its own, so both pools are the same one.
@@ -46,6 +44,7 @@ type store struct {
 	// walChecked belongs to whoever has the writer.
 	walChecked time.Time
 
+	gets       *sdk.GetGroup
 	group      *sdk.CommitGroup
 	groupSizes prometheus.Histogram
 	waiter     sdk.LogWaiter
@@ -64,6 +63,8 @@ func open(ctx context.Context, config sdk.Config) (sdk.Store, error) {
 	if err := s.connect(ctx, config.URL); err != nil {
 		return nil, fmt.Errorf("cannot use the SQLite database %q: %w", config.URL, err)
 	}
+	// Gets that share a transaction share its locks, which are system calls.
+	s.gets = sdk.NewGetGroup(max(cap(s.readers.idle)/2, 1), s.readKeys)
 	s.group = sdk.NewCommitGroup(1, s.applyGroup)
 	s.groupSizes = prometheus.NewHistogram(prometheus.HistogramOpts{
 		Name:    "sqlite_group_commits",
@@ -81,13 +82,11 @@ func (s *store) connect(ctx context.Context, path string) (err error) {
 			return err
 		}
 	}
-	if s.db, err = sql.Open("sqlite", source); err != nil {
-		return err
-	}
-	s.writer = newPool(s.db, 1, writerSettings)
+	s.writer = newPool(source, 1, writerSettings)
 	s.readers = s.writer
 	if !s.memory {
-		s.readers = newPool(s.db, min(2*runtime.GOMAXPROCS(0), maxReaders), readerSettings)
+		readers := min(max(runtime.GOMAXPROCS(0), 2), maxReaders)
+		s.readers = newPool(source, readers, readerSettings(readers))
 	}
 	err = s.read(ctx, func(c *conn) error {
 		_, err := storedFormat(c)
@@ -137,5 +136,5 @@ func (s *store) Close() error {
 }
 
 func (s *store) disconnect() error {
-	return errors.Join(s.readers.close(), s.writer.close(), s.db.Close())
+	return errors.Join(s.readers.close(), s.writer.close())
 }

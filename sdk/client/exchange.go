@@ -43,7 +43,7 @@ func openExchange(ctx context.Context, fail context.CancelCauseFunc, service pb.
 		waiting: make(map[uint64]unanswered),
 	}
 	go func() {
-		fail(transport.SendFrames(ctx, e.queue, func(calls []*pb.Call) error {
+		fail(transport.SendFrames(ctx, e.queue, e.busy, func(calls []*pb.Call) error {
 			return stream.Send(&pb.ExchangeRequest{Calls: calls})
 		}))
 	}()
@@ -81,6 +81,12 @@ func (e *exchange) forget(id uint64) chan<- *pb.Reply {
 	answer := e.waiting[id].answer
 	delete(e.waiting, id)
 	return answer
+}
+
+func (e *exchange) busy() bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return len(e.waiting) > 1
 }
 
 func (e *exchange) overdue() (longest time.Duration) {

@@ -122,6 +122,7 @@ func (c *Client) start(ctx context.Context, command Command, stderr io.Writer) e
 		Logger:           quietLogger{logger},
 		Stderr:           stderr,
 		GRPCDialOptions: []grpc.DialOption{
+			grpc.WithDefaultCallOptions(grpc.ForceCodecV2(transport.Codec{})),
 			grpc.WithStaticStreamWindowSize(transport.WindowBytes),
 			grpc.WithStaticConnWindowSize(transport.WindowBytes),
 		},

@@ -58,35 +58,32 @@ func within[T cmp.Ordered](flag string, least, most T, given ...T) error {
 }
 
 // Run prints each row as soon as it is measured. It deletes the tables that it made, whatever happens.
-func (p Plan) Run(ctx context.Context, clients []*dynamodb.Client, out io.Writer) error {
+func (p Plan) Run(ctx context.Context, clients []*dynamodb.Client, out io.Writer) (err error) {
 	report := &report{out: out, compared: len(clients) > 1}
 	defer report.end()
+	data := dataSet{partitions: p.Items / partitionItems, texts: newTexts()}
 	for _, schema := range p.Schemas {
-		if err := p.runOn(ctx, clients, schema, report); err != nil {
+		var targets []*target
+		for _, client := range clients {
+			t := &target{client: client, dataSet: data}
+			targets = append(targets, t)
+			// Not before the end: a deletion is work for the endpoint, and would be measured.
+			defer func() { err = errors.Join(err, t.clear(ctx)) }()
+			if err := t.create(ctx, schema, p.Tables); err != nil {
+				return fmt.Errorf("%s: %w", t, err)
+			}
+			if err := t.load(ctx); err != nil {
+				return fmt.Errorf("%s: loading the items: %w", t, err)
+			}
+		}
+		if err := p.compare(ctx, targets, schema, report); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (p Plan) runOn(ctx context.Context, clients []*dynamodb.Client, schema string, report *report) (err error) {
-	var targets []*target
-	defer func() {
-		for _, t := range targets {
-			err = errors.Join(err, t.clear(ctx))
-		}
-	}()
-	data := dataSet{partitions: p.Items / partitionItems, texts: newTexts()}
-	for _, client := range clients {
-		t := &target{client: client, dataSet: data}
-		targets = append(targets, t)
-		if err := t.create(ctx, schema, p.Tables); err != nil {
-			return fmt.Errorf("%s: %w", t, err)
-		}
-		if err := t.load(ctx); err != nil {
-			return fmt.Errorf("%s: loading the items: %w", t, err)
-		}
-	}
+func (p Plan) compare(ctx context.Context, targets []*target, schema string, report *report) error {
 	for _, workload := range p.Workloads {
 		for _, connections := range p.Connections {
 			// The endpoints take turns, so that a slow minute of the machine falls on all of them.

@@ -19,7 +19,8 @@ type Sized[M any] struct {
 }
 
 // SendFrames sends what arrives on queue, many messages to a frame, until send fails or ctx ends.
-func SendFrames[M any](ctx context.Context, queue <-chan Sized[M], send func([]M) error) error {
+// Busy says whether further messages are likely to come soon.
+func SendFrames[M any](ctx context.Context, queue <-chan Sized[M], busy func() bool, send func([]M) error) error {
 	for {
 		var first Sized[M]
 		select {
@@ -27,8 +28,11 @@ func SendFrames[M any](ctx context.Context, queue <-chan Sized[M], send func([]M
 		case <-ctx.Done():
 			return ctx.Err()
 		}
-		// Letting the other runnable callers queue theirs first fills frames tenfold.
-		runtime.Gosched()
+		// Letting the other runnable callers queue theirs first fills frames tenfold. For a lone
+		// caller it would only wake another thread.
+		if busy() {
+			runtime.Gosched()
+		}
 		frame := append(make([]M, 0, 1+len(queue)), first.Message)
 		for size := first.Bytes; size < frameBytes && len(queue) > 0; {
 			next := <-queue

@@ -1,0 +1,101 @@
+package sqlite
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	modernc "modernc.org/sqlite"
+)
+
+const (
+	maxReaders = 16
+	// readerCacheKB is shared out among the readers. A cache grows only as it is used.
+	readerCacheKB = 64 << 10
+
+	// Many a commit walks the writer's whole cache, so a larger one is slower. On macOS only fullfsync
+	// reaches the disk.
+	writerSettings = `PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA cache_size = -8192;
+		PRAGMA wal_autocheckpoint = 8000; PRAGMA journal_size_limit = 67108864`
+)
+
+func readerSettings(readers int) string {
+	return fmt.Sprintf(`PRAGMA busy_timeout = 30000; PRAGMA query_only = ON; PRAGMA cache_size = -%d`, readerCacheKB/readers)
+}
+
+var errClosed = errors.New("the database is closed")
+
+// pool lends connections in order of arrival, and opens each at its first use.
+type pool struct {
+	source, settings string
+	idle             chan *conn
+	close            func() error
+}
+
+func newPool(source string, size int, settings string) *pool {
+	p := &pool{source: source, settings: settings, idle: make(chan *conn, size)}
+	for range size {
+		p.idle <- &conn{}
+	}
+	p.close = sync.OnceValue(func() (err error) {
+		for range size {
+			if c := <-p.idle; c.driver != nil {
+				err = errors.Join(err, c.close())
+			}
+		}
+		close(p.idle)
+		return err
+	})
+	return p
+}
+
+func (p *pool) use(ctx context.Context, body func(*conn) error) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case c, open := <-p.idle:
+		if !open {
+			return errClosed
+		}
+		defer func() { p.idle <- c }()
+		if c.driver == nil {
+			if err := p.connect(ctx, c); err != nil {
+				return err
+			}
+		}
+		return body(c)
+	}
+}
+
+func (p *pool) connect(ctx context.Context, c *conn) error {
+	opened, err := new(modernc.Driver).Open(p.source)
+	if err != nil {
+		return err
+	}
+	fresh := conn{driver: opened, statements: make(map[string]statement)}
+	if err := whileLocked(ctx, func() error { return fresh.exec(p.settings) }); err != nil {
+		return errors.Join(err, fresh.close())
+	}
+	*c = fresh
+	return nil
+}
+
+// read runs body on one snapshot.
+func (s *store) read(ctx context.Context, body func(*conn) error) error {
+	return s.readers.use(ctx, func(c *conn) error { return c.transact(ctx, "BEGIN", body) })
+}
+
+// write runs body under the database's write lock, and returns once its changes are on disk.
+func (s *store) write(ctx context.Context, body func(*conn) error) error {
+	return s.writer.use(ctx, func(c *conn) error {
+		if time.Since(s.walChecked) > walCheckInterval {
+			s.walChecked = time.Now()
+			if err := c.boundWAL(maxWALPages, maxWALWait); err != nil {
+				s.logger.Warn("cannot checkpoint the write-ahead log", "error", err)
+			}
+		}
+		return c.transact(ctx, "BEGIN IMMEDIATE", body)
+	})
+}
