@@ -87,7 +87,7 @@ type flood struct {
 	// body has NUMBER where the requests differ. What follows PADDING is shared, not copied.
 	body string
 
-	sent, unanswered, served, throttled, failed atomic.Int64
+	sent, unanswered, served, throttled, failed, cutOff atomic.Int64
 }
 
 func (f *flood) send() {
@@ -98,7 +98,8 @@ func (f *flood) send() {
 	request.Header.Set("X-Amz-Target", "DynamoDB_20120810."+f.operation)
 	response, err := f.client.Do(request)
 	if err != nil {
-		f.failed.Add(1)
+		// Go's client takes connections that it dialled but left unused for so long that the host hung up.
+		f.cutOff.Add(1)
 		return
 	}
 	defer response.Body.Close()
@@ -174,7 +175,7 @@ func BenchmarkOverload(b *testing.B) {
 			check(b, cluster.Want(h.PluginPid(b) == plugin, "the plugin was replaced"))
 			for unit, figure := range map[string]float64{
 				"before/s": before, "after/s": after, "offered/s": float64(sent) / overloadFor.Seconds(), "drain-s": drained.Seconds(),
-				"served": float64(served), "throttled": float64(throttled), "failed": float64(failed),
+				"served": float64(served), "throttled": float64(throttled), "failed": float64(failed), "cut-off": float64(f.cutOff.Load()),
 				"refused-after": float64(f.throttled.Load() + f.failed.Load() - throttled - failed),
 				"host-peak-MB":  peakMB(b, h.Pid()), "plugin-peak-MB": peakMB(b, plugin),
 			} {

@@ -38,8 +38,10 @@ type Config struct {
 	// Dev serves plain HTTP to any credentials, in one shared account, with no index delay.
 	Dev         bool
 	CORSOrigins []string
-	Places      archive.Places
-	JSONLogs    bool
+	// MemoryMB is what the host and its plugin may take under overload.
+	MemoryMB int
+	Places   archive.Places
+	JSONLogs bool
 	// OTLPEndpoint gets traces of TraceRatio of the requests, unless it is empty.
 	OTLPEndpoint string
 	TraceRatio   float64

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net"
 	"net/http"
+	"sync"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -24,7 +25,6 @@ const (
 	headerTimeout  = 5 * time.Second
 	idleTimeout    = 5 * time.Minute
 	maxHeaderBytes = 64 << 10
-	maxConnections = 16384
 )
 
 func (s *server) serve(ctx context.Context, listener net.Listener, listening func(string)) error {
@@ -40,7 +40,11 @@ func (s *server) serve(ctx context.Context, listener net.Listener, listening fun
 	} else {
 		go func() { failed <- management.Serve(socket) }()
 	}
-	public := s.httpServer(s.publicHandler(counter))
+	connections := &connections{limit: s.config.maxConnections(), warn: sync.OnceFunc(func() {
+		s.config.Logger.Warn("too many connections to keep them all open: raise --memory-mb", "limit", s.config.maxConnections())
+	})}
+	public := s.httpServer(connections.thin(s.publicHandler(counter)))
+	public.ConnState = connections.track
 	defer public.Close()
 	go func() { failed <- public.Serve(listener) }()
 	listening(endpoint)
@@ -74,7 +78,7 @@ func (s *server) publicHandler(counter *table.Counter) http.Handler {
 			Streams:   stream.Reader{Store: s.store, Catalog: s.upkeep.Catalog},
 			Directory: s.directory, Recent: catalog.NewRecent(s.upkeep.Catalog), DescribeServer: s.describe,
 		},
-		Region: s.region, Ready: s.ready, CORSOrigins: s.config.CORSOrigins,
+		Region: s.region, Ready: s.ready, CORSOrigins: s.config.CORSOrigins, MemoryMB: s.config.MemoryMB,
 		Logger: s.config.Logger, Audit: s.audit, Tracer: s.tracer, Metrics: s.metrics,
 	}
 	config.MetricsClients, _ = s.config.metricsClients() // They were checked before the start.

@@ -27,9 +27,6 @@ import (
 const (
 	startTimeout   = 2 * time.Minute
 	releaseTimeout = 2 * time.Second
-	// heapFloor keeps the collector from running all the time on a tiny heap. It is never touched,
-	// so it takes no memory itself.
-	heapFloor = 16 << 20
 )
 
 type server struct {
@@ -60,6 +57,9 @@ func Serve(ctx context.Context, config Config, listening func(endpoint string)) 
 	if err := cmp.Or(config.checkSecurity(), err); err != nil {
 		return err
 	}
+	if err := limitMemory(config.MemoryMB); err != nil {
+		return err
+	}
 	ballast := make([]byte, heapFloor)
 	defer runtime.KeepAlive(ballast)
 
@@ -78,7 +78,7 @@ func Serve(ctx context.Context, config Config, listening func(endpoint string)) 
 	if err := s.start(ctx, key); err != nil {
 		return err
 	}
-	secured, err := config.secure(netutil.LimitListener(listener, maxConnections))
+	secured, err := config.secure(netutil.LimitListener(listener, config.maxConnections()))
 	if err != nil {
 		return err
 	}

@@ -12,8 +12,9 @@ import (
 
 const (
 	maxReaders = 16
-	// readerCacheKB is shared out among the readers. A cache grows only as it is used.
-	readerCacheKB = 64 << 10
+	// readerCacheKB is shared out among the readers. A cache grows only as it is used, and then takes
+	// twice its size, as the allocator rounds each page up.
+	readerCacheKB = 32 << 10
 
 	// Many a commit walks the writer's whole cache, so a larger one is slower. On macOS only fullfsync
 	// reaches the disk.

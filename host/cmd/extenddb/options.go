@@ -51,6 +51,7 @@ func newOptions(bundled sdk.Description) *options {
 	f.StringVar(&o.logFormat, "log-format", "text", "text or json")
 	f.StringVar(&o.Listen, "listen", "127.0.0.1:8000", "`address` to serve on")
 	f.BoolVar(&o.Dev, "dev", false, "plain HTTP, any credentials, one shared account, no index delay")
+	f.IntVar(&o.MemoryMB, "memory-mb", host.DefaultMemoryMB, "`megabytes` for the host and its plugin under overload; the limits on load grow with it")
 	f.StringSliceVar(&o.CORSOrigins, "cors-origins", nil, "web `origins` that may call the API from a browser, or *")
 	f.StringVar(&o.KeyFile, "key-file", "", "`file` with the key that encrypts secrets, the same on every host (default DATA-DIR/master.key)")
 	f.StringVar(&o.TLSCert, "tls-cert", "", "your own certificate chain: a PEM `file`, read again when it changes")
@@ -78,7 +79,7 @@ func (o *options) load() error {
 	o.flags.VisitAll(func(flag *pflag.Flag) {
 		variable := "EXTENDDB_" + strings.ToUpper(keyOf(flag.Name))
 		if text := os.Getenv(variable); text != "" && !flag.Changed && o.flags.Set(flag.Name, text) != nil {
-			err = fmt.Errorf("%s must be a %s", variable, flag.Value.Type())
+			err = fmt.Errorf("%s must be %s", variable, described(flag.Value.Type()))
 		}
 	})
 	if err != nil {
@@ -126,6 +127,10 @@ func (o *options) loadFile() error {
 	return nil
 }
 
+func described(flagType string) string {
+	return cmp.Or(map[string]string{"int": "a whole number", "float64": "a number"}[flagType], "a "+flagType)
+}
+
 func setFromFile(flag *pflag.Flag, value any) error {
 	list, isList := value.([]any)
 	if wantsList := flag.Value.Type() == "stringSlice"; wantsList && !isList {
@@ -140,9 +145,11 @@ func setFromFile(flag *pflag.Flag, value any) error {
 	for _, element := range list {
 		if whole, isWhole := element.(int64); isWhole && wanted == "float64" {
 			element = float64(whole)
+		} else if isWhole && wanted == "int" {
+			element = int(whole)
 		}
 		if fmt.Sprintf("%T", element) != wanted {
-			return fmt.Errorf("must be a %s", wanted)
+			return fmt.Errorf("must be %s", described(wanted))
 		}
 		if flag.Changed {
 			continue

@@ -8,12 +8,8 @@ import (
 	"io"
 	"net/http"
 	"os"
-	"slices"
 	"strings"
-	"sync"
 	"time"
-
-	"golang.org/x/sync/semaphore"
 
 	"github.com/extenddb-go/extenddb/host/internal/apierr"
 )
@@ -21,29 +17,15 @@ import (
 const (
 	// maxBodyBytes is DynamoDB's limit. It holds before and after decompression.
 	maxBodyBytes = 16 << 20
-	// Bodies draw on a shared budget as they grow past a pooled buffer, and are throttled when it
-	// is spent. Nothing is set aside on the word of Content-Length.
-	bodyBudgetBytes = 128 << 20
-	freeBodyBytes   = 32 << 10
+	// Bodies draw on their budget as they grow past this. Nothing is set aside on the word of
+	// Content-Length.
+	freeBodyBytes = 8 << 10
 	// A client has this long for any transfer, and a second more for each slowestRate bytes.
 	transferGrace = 5 * time.Second
 	slowestRate   = 32 << 10
-	// Larger buffers are left to the collector.
-	maxPooledBytes = 256 << 10
 )
 
 var errTooLarge = apierr.New(apierr.RequestEntityTooLarge, "The request is larger than %d bytes", maxBodyBytes)
-
-var buffers = sync.Pool{New: func() any { return new(make([]byte, 0, 4096)) }}
-
-func takeBuffer() *[]byte { return buffers.Get().(*[]byte) }
-
-func putBuffer(buffer *[]byte) {
-	if cap(*buffer) <= maxPooledBytes {
-		*buffer = (*buffer)[:0]
-		buffers.Put(buffer)
-	}
-}
 
 func transferTime(bytes int) time.Duration {
 	return transferGrace + time.Duration(bytes)*time.Second/slowestRate
@@ -51,19 +33,22 @@ func transferTime(bytes int) time.Duration {
 
 // body is a request's body in memory.
 type body struct {
-	budget  *semaphore.Weighted
+	budget  *admission
 	charged int64
 	buffer  *[]byte
 }
 
 func (b *body) release() {
-	if b.charged > 0 {
-		b.budget.Release(b.charged)
+	if b.buffer != nil {
+		b.budget.bodyBytes.Add(-b.charged)
+		bodyBuffers.put(b.buffer)
+		b.buffer = nil
 	}
-	putBuffer(b.buffer)
 }
 
-func newBody(budget *semaphore.Weighted) *body { return &body{budget: budget, buffer: takeBuffer()} }
+func newBody(budget *admission) *body {
+	return &body{budget: budget, buffer: bodyBuffers.take()}
+}
 
 func paced(w http.ResponseWriter, r *http.Request) io.Reader {
 	return &pacedReader{source: r.Body, controller: http.NewResponseController(w), began: time.Now()}
@@ -77,7 +62,13 @@ func (b *body) read(w http.ResponseWriter, r *http.Request) ([]byte, error) {
 	if r.ContentLength > maxBodyBytes {
 		return nil, errTooLarge
 	}
-	return b.result(b.fill(paced(w, r)))
+	err := b.fill(paced(w, r))
+	if errors.Is(err, errOverloaded) {
+		b.release()
+		discardBody(w, r)
+		return nil, err
+	}
+	return b.result(err)
 }
 
 func (b *body) decompress(encoding string, sent []byte) ([]byte, error) {
@@ -104,12 +95,12 @@ func (b *body) fill(source io.Reader) error {
 		if len(data) == cap(data) {
 			growth := min(len(data), maxBodyBytes+1-len(data))
 			if len(data)+growth > freeBodyBytes {
-				if !b.budget.TryAcquire(int64(growth)) {
+				if !b.budget.growBody(int64(growth), int64(len(data)+growth)) {
 					return errOverloaded
 				}
 				b.charged += int64(growth)
 			}
-			data = slices.Grow(data, growth)
+			data = append(make([]byte, 0, len(data)+growth), data...)
 		}
 		n, err := source.Read(data[len(data):cap(data)])
 		data = data[:len(data)+n]

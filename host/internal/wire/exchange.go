@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"time"
 
@@ -42,14 +43,16 @@ func (h *Handler) newExchange(w http.ResponseWriter, r *http.Request) *exchange 
 }
 
 func (h *Handler) serveOperation(x *exchange) {
-	buffer := takeBuffer()
-	defer putBuffer(buffer)
+	buffers := &answerBuffers
+	if slices.Contains(bulkReads, x.operation) {
+		buffers = &pageBuffers
+	}
 	failure := ""
-	if response, err := h.operate(x, *buffer); err != nil {
+	if answer, err := h.operate(x, buffers); err != nil {
 		failure = h.refuse(x, err)
 	} else {
-		*buffer = response
-		h.admission.sending(response, func() { x.respond(http.StatusOK, response) })
+		h.admission.sending(*answer, func() { x.respond(http.StatusOK, *answer) })
+		buffers.put(answer)
 	}
 	took := time.Since(x.began)
 	h.metrics.observe(x.operation, failure, took)
@@ -59,12 +62,15 @@ func (h *Handler) serveOperation(x *exchange) {
 	}
 }
 
-func (h *Handler) operate(x *exchange, dst []byte) (response []byte, err error) {
-	if err := h.identify(x); err != nil {
+func (h *Handler) operate(x *exchange, buffers *bufferPool) (answer *[]byte, err error) {
+	if err = h.identify(x); err == nil && h.admission.hopeless(x.operation, x.r.ContentLength) {
+		err = errOverloaded
+	}
+	if err != nil {
 		discardBody(x.w, x.r)
 		return nil, err
 	}
-	sent := newBody(h.bodyBudget)
+	sent := newBody(h.admission)
 	defer sent.release()
 	content, err := sent.read(x.w, x.r)
 	if err != nil {
@@ -74,29 +80,30 @@ func (h *Handler) operate(x *exchange, dst []byte) (response []byte, err error) 
 		return nil, err
 	}
 	if encoding := x.r.Header.Get("Content-Encoding"); encoding != "" {
-		plain := newBody(h.bodyBudget)
+		plain := newBody(h.admission)
 		defer plain.release()
 		if content, err = plain.decompress(encoding, content); err != nil {
 			return nil, err
 		}
 	}
-	run, err := h.dispatch(x, content, dst)
+	run, err := h.dispatch(x, content)
 	if err != nil {
 		return nil, err
 	}
-	err = h.admit(x.operation, func(ctx context.Context) error {
+	err = h.admit(x, x.operation, len(content), func(ctx context.Context) error {
 		ctx, span := h.Tracer.StartRequest(ctx, x.r.Header, x.operation, x.caller.Actor.RequestID)
-		response, err = run(ctx)
+		answer = buffers.take()
+		*answer, err = run(ctx, *answer)
 		span.End(failureOf(err))
 		return err
 	})
-	return response, err
+	return answer, err
 }
 
-func (h *Handler) dispatch(x *exchange, content, dst []byte) (run func(context.Context) ([]byte, error), err error) {
+func (h *Handler) dispatch(x *exchange, content []byte) (run func(ctx context.Context, dst []byte) ([]byte, error), err error) {
 	if !x.query {
 		call := &operation.Call{Target: x.r.Header.Get("X-Amz-Target"), Caller: &x.caller, Region: x.caller.Region, Body: content}
-		return func(ctx context.Context) ([]byte, error) { return h.Service.Handle(ctx, call, dst) }, h.requireService(x, "dynamodb")
+		return func(ctx context.Context, dst []byte) ([]byte, error) { return h.Service.Handle(ctx, call, dst) }, h.requireService(x, "dynamodb")
 	}
 	if len(content) > maxFormBytes {
 		return nil, apierr.New(apierr.RequestEntityTooLarge, "The request is larger than %d bytes", maxFormBytes)
@@ -108,22 +115,24 @@ func (h *Handler) dispatch(x *exchange, content, dst []byte) (run func(context.C
 	if service := iam.ServiceOf(parameters.Get("Action")); service != "" {
 		x.operation, err = strings.Clone(parameters.Get("Action")), h.requireService(x, service)
 	}
-	return func(ctx context.Context) ([]byte, error) {
+	return func(ctx context.Context, _ []byte) ([]byte, error) {
 		return iam.Handle(ctx, h.Service.Directory, &x.caller, parameters)
 	}, err
 }
 
 // admit runs work that may call the storage, within the limits on load and time.
-func (h *Handler) admit(operation string, work func(context.Context) error) (err error) {
+func (h *Handler) admit(x *exchange, operation string, bodyBytes int, work func(context.Context) error) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
 		}
 	}()
-	// A client that hangs up does not cut its write short: other requests may share the commit.
-	ctx, cancel := context.WithTimeout(context.Background(), RequestTimeout)
-	defer cancel()
-	return h.admission.run(ctx, operation, func() error { return work(ctx) })
+	return h.admission.run(x.r.Context(), operation, bodyBytes, func() error {
+		// A client that hangs up does not cut its write short: other requests may share the commit.
+		ctx, cancel := context.WithTimeout(context.Background(), RequestTimeout)
+		defer cancel()
+		return work(ctx)
+	})
 }
 
 func failureOf(err error) string {

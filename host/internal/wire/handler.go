@@ -15,7 +15,6 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
-	"golang.org/x/sync/semaphore"
 
 	"github.com/extenddb-go/extenddb/host/internal/apierr"
 	"github.com/extenddb-go/extenddb/host/internal/audit"
@@ -43,6 +42,8 @@ type Config struct {
 	MetricsClients []netip.Prefix
 	// Ready fails while storage does not answer.
 	Ready func(context.Context) error
+	// MemoryMB scales the limits on load. It is at least DefaultMemoryMB.
+	MemoryMB int
 	// CORSOrigins are the web origins that may call the API, or "*" for all.
 	CORSOrigins []string
 	Logger      hclog.Logger
@@ -54,17 +55,16 @@ type Config struct {
 // Handler is the server's public endpoint.
 type Handler struct {
 	Config
-	endpoints  *http.ServeMux
-	metrics    *metrics
-	admission  *admission
-	bodyBudget *semaphore.Weighted
+	endpoints *http.ServeMux
+	metrics   *metrics
+	admission *admission
 }
 
 // NewHandler returns the handler.
 func NewHandler(config Config) *Handler {
 	h := &Handler{
 		Config: config, endpoints: http.NewServeMux(), metrics: newMetrics(config.Metrics),
-		admission: newAdmission(), bodyBudget: semaphore.NewWeighted(bodyBudgetBytes),
+		admission: newAdmission(config.MemoryMB),
 	}
 	h.endpoints.HandleFunc("GET /health", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	h.endpoints.HandleFunc("GET /ready", h.serveReady)

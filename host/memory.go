@@ -1,0 +1,29 @@
+package host
+
+import (
+	"fmt"
+	"os"
+	"runtime/debug"
+
+	"github.com/extenddb-go/extenddb/host/internal/wire"
+)
+
+const (
+	// DefaultMemoryMB is also the least that Config.MemoryMB may be.
+	DefaultMemoryMB = wire.DefaultMemoryMB
+	maxMemoryMB     = 1 << 20
+	// heapFloor keeps the collector from running all the time on a tiny heap. It is never touched,
+	// so it takes no memory itself.
+	heapFloor = 16 << 20
+)
+
+// limitMemory has the collector keep the host to half of the setting. The rest is the plugin's.
+func limitMemory(megabytes int) error {
+	if megabytes < DefaultMemoryMB || megabytes > maxMemoryMB {
+		return fmt.Errorf("--memory-mb must be from %d to %d", DefaultMemoryMB, maxMemoryMB)
+	}
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(int64(megabytes) << 20 / 2)
+	}
+	return nil
+}
