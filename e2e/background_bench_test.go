@@ -26,10 +26,12 @@ func percentile(samples []time.Duration, share float64) float64 {
 }
 
 // peakMB is the most memory that a process has had, as Linux counts it.
-func peakMB(b *testing.B, pid int) float64 {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+func peakMB(b *testing.B, pid int) float64 { return megabytes(b, pid, "status", "VmHWM") }
+
+func megabytes(b *testing.B, pid int, file, field string) float64 {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/%s", pid, file))
 	check(b, err)
-	kilobytes, err := strconv.ParseFloat(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)[1]), 64)
+	kilobytes, err := strconv.ParseFloat(string(regexp.MustCompile(field + `:\s*(\d+)`).FindSubmatch(status)[1]), 64)
 	check(b, err)
 	return kilobytes / 1024
 }

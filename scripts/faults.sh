@@ -20,8 +20,8 @@ sqlite)
   exit
   ;;
 postgres) export PORT=15532 ;;
-mongodb) export PORT=17117 NODES=3 ;;
-cassandra) export PORT=19142 NODES=3 ;;
+mongodb) export PORT=17117 NODES=${NODES:-3} ;;
+cassandra) export PORT=19142 NODES=${NODES:-3} ;;
 *)
   echo "faults.sh: the backend must be sqlite, postgres, mongodb or cassandra" >&2
   exit 2

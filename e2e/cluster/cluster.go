@@ -105,14 +105,17 @@ var noteSources = sync.OnceFunc(func() {
 // Eventually waits until check succeeds, and fails the test with its last error if it never does.
 func Eventually(t testing.TB, check func() error) {
 	t.Helper()
-	deadline := time.Now().Add(Patience)
+	if err := Within(Patience, check); err != nil {
+		t.Fatalf("still, after %v: %v", Patience, err)
+	}
+}
+
+// Within repeats check until it succeeds, and otherwise returns its last error.
+func Within(patience time.Duration, check func() error) error {
+	deadline := time.Now().Add(patience)
 	for pause := time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
-		err := check()
-		if err == nil {
-			return
-		}
-		if time.Now().After(deadline) {
-			t.Fatalf("still, after %v: %v", Patience, err)
+		if err := check(); err == nil || time.Now().After(deadline) {
+			return err
 		}
 		time.Sleep(pause)
 	}

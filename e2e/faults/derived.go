@@ -26,7 +26,7 @@ func (w *indexes) step(c *client) {
 }
 
 func (w *indexes) check(c *client) error {
-	return within(w.patience, func() error {
+	return cluster.Within(w.patience, func() error {
 		description, err := c.Call("DescribeTable", `{"TableName":%q}`, w.table)
 		if len(description.At("Table.GlobalSecondaryIndexes").List()) > 1 {
 			err = audit.Index(c, w.table, "added")
@@ -64,7 +64,7 @@ func (w *streamReader) catchUp(c *client) (failure error) {
 func (w *streamReader) step(c *client) { _ = w.catchUp(c) } // The next step goes on from there.
 
 func (w *streamReader) check(c *client) error {
-	return within(w.patience, func() error {
+	return cluster.Within(w.patience, func() error {
 		if err := w.catchUp(c); err != nil {
 			return err
 		}
@@ -110,7 +110,7 @@ func (w *expiry) step(c *client) {
 }
 
 func (w *expiry) check(c *client) error {
-	return within(w.patience, func() error {
+	return cluster.Within(w.patience, func() error {
 		items, err := audit.Items(c, w.table)
 		if err != nil {
 			return err

@@ -21,7 +21,7 @@ import (
 )
 
 // start tries until the database lets the host start, as a service manager would.
-func start(h *cluster.Host) error { return within(cluster.Patience, h.TryStart) }
+func start(h *cluster.Host) error { return cluster.Within(cluster.Patience, h.TryStart) }
 
 // restartedWith runs a host under other settings for the length of a hold.
 func restartedWith(h *cluster.Host, hold, change func()) error {

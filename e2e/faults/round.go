@@ -46,15 +46,6 @@ func createTable(c audit.Caller, name string, logged bool) error {
 	return err
 }
 
-// within repeats check until it succeeds, for what must only become true.
-func within(patience time.Duration, check func() error) error {
-	for deadline := time.Now().Add(patience); ; time.Sleep(200 * time.Millisecond) {
-		if err := check(); err == nil || time.Now().After(deadline) {
-			return err
-		}
-	}
-}
-
 // crew is a workload's clients.
 type crew struct {
 	workload

@@ -75,13 +75,13 @@ func TestFaults(t *testing.T) {
 			go func() { storageErr <- ofStorage.run(r.history, until) }()
 			must(t, errors.Join(ofHosts.run(r.history, until), <-storageErr))
 			// The clients go on meanwhile, and so find the connections that are dead.
-			must(t, within(settling, r.serving))
+			must(t, cluster.Within(settling, r.serving))
 		})
 		left -= time.Since(began)
 		must(t, r.check())
 		must(t, r.clear())
 		store := direct.Store(t)
-		must(t, within(settling, func() error { return leftovers(t, direct.URL, store, hosts) }))
+		must(t, cluster.Within(settling, func() error { return leftovers(t, direct.URL, store, hosts) }))
 		must(t, store.Close())
 
 		t.Logf("round %d passed: %v", number, r.outcomes)
