@@ -97,8 +97,8 @@ func BenchmarkCassandra(b *testing.B) {
 		{"GetItem-consistent", func() error { return get(true) }},
 	} {
 		// The busy round comes first, and warms the server up.
-		b.Run(c.name+"/32-callers", func(b *testing.B) {
-			b.SetParallelism(max(32/runtime.GOMAXPROCS(0), 1))
+		b.Run(c.name+"/64-callers", func(b *testing.B) {
+			b.SetParallelism(max(64/runtime.GOMAXPROCS(0), 1))
 			b.RunParallel(func(calls *testing.PB) {
 				for calls.Next() {
 					if err := c.call(); err != nil {

@@ -104,7 +104,7 @@ case ${1:-} in
 up)
   (
     flock 9
-    (flock 8; install >&2) 8>"$base/mongodb-install.lock"
+    install >&2
     [[ -d $state/data ]] || create
   ) 9>"$base/mongodb.lock"
   for ((n = 1; n <= nodes; n++)); do start "$n"; done

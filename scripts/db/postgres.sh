@@ -119,7 +119,7 @@ case ${1:-} in
 up)
   (
     flock 9
-    (flock 8; install >&2) 8>"$base/postgres-install.lock"
+    install >&2
     [[ -d $state/data ]] || create
   ) 9>"$base/postgres.lock"
   start
