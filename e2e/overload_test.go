@@ -64,8 +64,12 @@ func stall(t testing.TB, h *cluster.Host, clients int, table string) (stop func(
 	}
 }
 
-func newTableOfPages(t testing.TB, h *cluster.Host) string {
-	table := newTable(t, h, attributes("pk", "g"), hashKey, globalG, streamed)
+func newTableOfPages(t testing.TB, h *cluster.Host, indexes int) string {
+	var definitions []string
+	for i := range indexes {
+		definitions = append(definitions, fmt.Sprintf(`{"IndexName":"gsi%d","Projection":{"ProjectionType":"ALL"},"KeySchema":[{"AttributeName":"g","KeyType":"HASH"}]}`, i))
+	}
+	table := newTable(t, h, attributes("pk", "g"), hashKey, `"GlobalSecondaryIndexes":[`+strings.Join(definitions, ",")+`]`, streamed)
 	load(t, h, table, 1000, func(i int) string { return fmt.Sprintf(`{"pk":{"S":"%d"},"v":{"S":%q}}`, i, strings.Repeat("v", 1100)) })
 	return table
 }
@@ -73,7 +77,7 @@ func newTableOfPages(t testing.TB, h *cluster.Host) string {
 func TestSlowClientsHoldUpNoOther(t *testing.T) {
 	underLoad(t)
 	h := cluster.NewDatabase(t).Start(t)
-	table := newTableOfPages(t, h)
+	table := newTableOfPages(t, h, 1)
 	defer stall(t, h, 30, table)()
 	putIndexed(t, h, table, "p", "g")
 	check(t, h.Must(t, "GetItem", `{"TableName":%q,"Key":{"pk":{"S":"p"}},"ConsistentRead":true}`, table).Has(`{"Item":{"g":{"S":"g"}}}`))
@@ -154,15 +158,18 @@ func BenchmarkOverload(b *testing.B) {
 	for i := range 25 {
 		puts = append(puts, fmt.Sprintf(put, i))
 	}
-	for _, c := range [][2]string{
-		{"Scan", `{"TableName":"TABLE"}`},
-		{"BatchWriteItem", `{"RequestItems":{"TABLE":[` + strings.Join(puts, ",") + `]}}`},
-		{"PutItem", `{"TableName":"TABLE","Item":{"pk":{"S":"NUMBER"},"g":{"S":"g"},"v":{"S":"PADDING` + strings.Repeat("v", 400_000) + `"}}}`},
+	for _, c := range []struct {
+		operation, body string
+		indexes         int
+	}{
+		{"Scan", `{"TableName":"TABLE"}`, 1},
+		{"BatchWriteItem", `{"RequestItems":{"TABLE":[` + strings.Join(puts, ",") + `]}}`, 3},
+		{"PutItem", `{"TableName":"TABLE","Item":{"pk":{"S":"NUMBER"},"g":{"S":"g"},"v":{"S":"PADDING` + strings.Repeat("v", 400_000) + `"}}}`, 1},
 	} {
-		b.Run(c[0], func(b *testing.B) {
+		b.Run(c.operation, func(b *testing.B) {
 			h := cluster.NewDatabase(b).Start(b)
-			table := newTableOfPages(b, h)
-			f := &flood{h: h, client: h.HTTPClient(), operation: c[0], body: strings.Replace(c[1], "TABLE", table, 1)}
+			table := newTableOfPages(b, h, c.indexes)
+			f := &flood{h: h, client: h.HTTPClient(), operation: c.operation, body: strings.Replace(c.body, "TABLE", table, 1)}
 			f.client.Transport.(*http.Transport).MaxIdleConnsPerHost = mostUnanswered
 			plugin := h.PluginPid(b)
 			before := f.capacity(3 * time.Second)

@@ -95,7 +95,8 @@ func (c *client) send(operation, format string, args ...any) reply {
 		r.outcome = done
 	case code == "ConditionalCheckFailedException", code == "TransactionCanceledException":
 		r.outcome = refused
-	case errors.Is(err, cluster.ErrDown):
+	// A host that is paused while it reads a body gives up on it.
+	case errors.Is(err, cluster.ErrDown), code == "RequestTimeoutException":
 		r.outcome = unsent
 	default:
 		r.outcome, r.end = unknown, never

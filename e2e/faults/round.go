@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -34,6 +35,7 @@ func indexKey(c *client) string { return fmt.Sprintf(`{"S":"g%d"}`, c.random.Int
 
 const byG = `"KeySchema":[{"AttributeName":"g","KeyType":"HASH"}],"Projection":{"ProjectionType":"ALL"}`
 
+// createTable may be repeated after a failure. It waits until the table is active.
 func createTable(c audit.Caller, name string, logged bool) error {
 	attributes, rest := "", ""
 	if logged {
@@ -43,8 +45,18 @@ func createTable(c audit.Caller, name string, logged bool) error {
 	_, err := c.Call("CreateTable", `{"TableName":%q,"BillingMode":"PAY_PER_REQUEST",`+
 		`"KeySchema":[{"AttributeName":"pk","KeyType":"HASH"},{"AttributeName":"sk","KeyType":"RANGE"}],`+
 		`"AttributeDefinitions":[{"AttributeName":"pk","AttributeType":"S"},{"AttributeName":"sk","AttributeType":"N"}%s]%s}`, name, attributes, rest)
-	return err
+	if err != nil && cluster.Code(err) != "ResourceInUseException" {
+		return err
+	}
+	return cluster.Within(cluster.Patience, func() error {
+		description, err := c.Call("DescribeTable", `{"TableName":%q}`, name)
+		return cmp.Or(err, description.Has(`{"Table":{"TableStatus":"ACTIVE"}}`))
+	})
 }
+
+// schemaPause marks the crews that change schemas. They also rest for as long as their last step
+// took, since unbroken schema changes alone fill a small machine that runs three Cassandra nodes.
+const schemaPause = 2 * time.Second
 
 // crew is a workload's clients.
 type crew struct {
@@ -80,8 +92,8 @@ func newRound(hosts []audit.Caller, seed uint64, patience time.Duration) (*round
 		"skew":      {&skew{tables: r.tables}, 1, busy},
 		"expiry":    {expiry, 1, 3 * busy},
 		"stream":    {stream, 1, 10 * busy},
-		"indexes":   {&indexes{table: r.logged, patience: patience}, 1, 3 * time.Second},
-		"tables":    {&tableChanges{}, 1, 2 * time.Second},
+		"indexes":   {&indexes{table: r.logged, patience: patience}, 1, schemaPause},
+		"tables":    {&tableChanges{}, 1, schemaPause},
 	}
 	return r, errors.Join(expiryErr, streamErr)
 }
@@ -104,9 +116,14 @@ func (r *round) run(during func()) {
 			c := r.client(number)
 			clients.Go(func() {
 				for {
+					began := time.Now()
 					crew.step(c)
+					pause := crew.pause
+					if pause >= schemaPause {
+						pause += time.Since(began)
+					}
 					select {
-					case <-time.After(time.Duration(c.random.Int64N(int64(2 * crew.pause)))):
+					case <-time.After(time.Duration(c.random.Int64N(int64(2 * pause)))):
 					case <-stop:
 						return
 					}

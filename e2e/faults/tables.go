@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/extenddb-go/extenddb/e2e/cluster"
@@ -9,20 +10,20 @@ import (
 // tableChanges creates tables, writes to them and deletes them. What was acknowledged must stand. It
 // has one client.
 type tableChanges struct {
-	// written has an item, and no deletion was sent for it.
-	written string
-	deleted []string
+	// making is asked for until it has an item. Written has one, and no deletion was sent for it.
+	making, written string
+	deleted         []string
 }
 
 func (w *tableChanges) step(c *client) {
-	name := cluster.Name()
-	if createTable(c, name, false) != nil || c.send("PutItem", `{"TableName":%q,"Item":{%s}}`, name, key("p", 0)).outcome != done {
+	w.making = cmp.Or(w.making, cluster.Name())
+	if createTable(c, w.making, false) != nil || c.send("PutItem", `{"TableName":%q,"Item":{%s}}`, w.making, key("p", 0)).outcome != done {
 		return
 	}
 	if w.written != "" && c.send("DeleteTable", `{"TableName":%q}`, w.written).outcome == done {
 		w.deleted = append(w.deleted, w.written)
 	}
-	w.written = name
+	w.making, w.written = "", w.making
 }
 
 func (w *tableChanges) check(c *client) error {

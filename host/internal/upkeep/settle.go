@@ -20,20 +20,25 @@ import (
 // definition only once it is done, so any host can take it up from any point.
 
 // CreateTable stores a new table and makes its spaces. After an error the table may still come
-// to exist.
+// to exist. If time runs out once it is stored, that is no error: it is finished in the background.
 func (u *Upkeep) CreateTable(ctx context.Context, t *schema.Table) error {
 	err := u.Catalog.Create(ctx, t)
 	if errors.Is(err, catalog.ErrExists) {
 		return err
 	}
-	if err == nil {
+	stored := err == nil
+	if stored {
 		_, err = u.settle(ctx, t)
 	}
-	if err != nil && !errors.Is(err, catalog.ErrNotFound) {
-		u.Visit(t.Ref)
-		return err
+	if err == nil || errors.Is(err, catalog.ErrNotFound) {
+		return nil
 	}
-	return nil
+	u.Visit(t.Ref)
+	// The plugin may notice the deadline before ctx does.
+	if deadline, ok := ctx.Deadline(); stored && ok && time.Until(deadline) <= 0 {
+		return nil
+	}
+	return err
 }
 
 // ChangeTable updates a live table's definition, and returns it as that commit left it. When it
