@@ -44,12 +44,20 @@ func requireServing(t *testing.T, h *cluster.Host, path string) {
 	t.Errorf("%s is not running:\n%s", path, h.Run(t, "plugin", "list"))
 }
 
+// repeats is a fifth under -short, with which CI runs the slower backends.
+func repeats(full int) int {
+	if testing.Short() {
+		return full / 5
+	}
+	return full
+}
+
 func TestUpgradesUnderLoadFailNoRequest(t *testing.T) {
 	underLoad(t)
 	h := cluster.NewDatabase(t).Start(t)
 	releases := pluginCopies(t)
 	l := startLedger(t, workload{writers: 32, onlyTransactions: true, pause: 150 * time.Millisecond}, h)
-	for i := range 20 {
+	for i := range repeats(20) {
 		before := h.PluginPid(t)
 		h.Run(t, "plugin", "upgrade", releases[i%2])
 		check(t, cluster.Want(h.PluginPid(t) != before, "the plugin's process is the same"))
@@ -98,7 +106,7 @@ func TestPluginKilledUnderLoadLosesNothingAndFailsNoRead(t *testing.T) {
 	})
 	defer reader.Wait()
 	defer l.stop()
-	for kills := 1; kills <= 50; kills++ {
+	for kills := 1; kills <= repeats(50); kills++ {
 		check(t, syscall.Kill(h.PluginPid(t), syscall.SIGKILL))
 		cluster.Eventually(t, func() error {
 			return cluster.Want(h.Metric(t, "extenddb_storage_restarts_total") >= float64(kills), "the plugin is not restarted")
