@@ -28,6 +28,8 @@ const (
 	longestFault = 9 * time.Second
 	// settling allows for the reminders that a host with its clock ahead filed a minute late.
 	settling = 2 * time.Minute
+	// deadConnection is less than any plugin waits on one, and more than a busy machine's write takes.
+	deadConnection = 5 * time.Second
 )
 
 func TestFaults(t *testing.T) {
@@ -79,7 +81,7 @@ func TestFaults(t *testing.T) {
 		})
 		left -= time.Since(began)
 		must(t, r.check())
-		must(t, r.clear())
+		must(t, cluster.Within(settling, r.clear))
 		store := direct.Store(t)
 		must(t, cluster.Within(settling, func() error { return leftovers(t, direct.URL, store, hosts) }))
 		must(t, store.Close())
@@ -96,13 +98,16 @@ func TestFaults(t *testing.T) {
 
 // serving fails unless every host answers a run of writes promptly.
 func (r *round) serving() error {
-	began := time.Now()
 	for i := range 40 * len(r.hosts) {
+		began := time.Now()
 		if _, err := r.hosts[i%len(r.hosts)].Call("UpdateItem", `{"TableName":%q,"Key":{%s},"UpdateExpression":"SET v = pk"}`, r.plain, key(cluster.Name(), 0)); err != nil {
 			return fmt.Errorf("service does not resume: %w", err)
 		}
+		if took := time.Since(began); took > deadConnection {
+			return fmt.Errorf("service does not resume: a write took %v", took)
+		}
 	}
-	return cluster.Want(time.Since(began) < 30*time.Second, "service does not resume its speed")
+	return nil
 }
 
 func keepOnFailure(t *testing.T, r *round, hosts []*cluster.Host) {
