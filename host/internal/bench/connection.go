@@ -67,35 +67,36 @@ func (c *connection) call(ctx context.Context, op *operation, body []byte) error
 			return err
 		}
 	}
-	response, err := c.exchange(op.name, body)
-	if err != nil || response.Close {
+	status, last, err := c.exchange(op.name, body)
+	if err != nil || last {
 		c.close()
 	}
-	if err == nil && (response.StatusCode != http.StatusOK || !bytes.Contains(c.answer.Bytes(), op.proof)) {
-		return fmt.Errorf("%s was answered with %d %.200q", op.name, response.StatusCode, c.answer.Bytes())
+	if err == nil && (status != http.StatusOK || !bytes.Contains(c.answer.Bytes(), op.proof)) {
+		return fmt.Errorf("%s was answered with %d %.200q", op.name, status, c.answer.Bytes())
 	}
 	return err
 }
 
-func (c *connection) exchange(operation string, body []byte) (*http.Response, error) {
+// exchange leaves the answer in c.answer. Last says that the endpoint ends the connection with it.
+func (c *connection) exchange(operation string, body []byte) (status int, last bool, err error) {
 	now := time.Now()
 	if err := c.conn.SetDeadline(now.Add(requestTimeout)); err != nil {
-		return nil, err
+		return 0, false, err
 	}
 	s := c.signerAt(now)
 	c.request = fmt.Appendf(c.request[:0], "POST %s HTTP/1.1\r\n%sX-Amz-Target: DynamoDB_20120810.%s\r\nContent-Length: %d\r\n%s%x\r\n\r\n%s",
 		s.path, s.headers, operation, len(body), s.authorization, s.sign(operation, body), body)
 	if _, err := c.conn.Write(c.request); err != nil {
-		return nil, err
+		return 0, false, err
 	}
 	response, err := http.ReadResponse(c.reader, nil)
 	if err != nil {
-		return nil, err
+		return 0, false, err
 	}
 	defer response.Body.Close()
 	c.answer.Reset()
 	_, err = c.answer.ReadFrom(io.LimitReader(response.Body, maxAnswerBytes))
-	return response, err
+	return response.StatusCode, response.Close, err
 }
 
 // signer holds the parts of a SigV4 signature that stay the same for a second.
