@@ -79,12 +79,8 @@ var outages = []outage{{"one call fails", false, false}, {"the reply is lost and
 // failAtEveryCall runs a round for each storage call of an operation, failing that call. A round
 // calls during with the operation, and then checks what became of it.
 func failAtEveryCall(t *testing.T, h *cluster.Host, round func(during func(operation func() error) error)) {
-	stride := int64(1)
-	if testing.Short() {
-		stride = shortShare
-	}
 	for _, o := range outages {
-		for nth, reached := (stride+1)/2, true; reached; nth += stride {
+		for nth, reached := int64(1), true; reached; nth++ {
 			round(func(operation func() error) error {
 				var calls atomic.Int64
 				h.Intercept(func(_ context.Context, _ faultstore.Call, run func() error) error {

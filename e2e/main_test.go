@@ -18,16 +18,6 @@ func underLoad(t *testing.T) {
 	}
 }
 
-// shortShare divides the repetitions under -short, with which CI runs the slower backends.
-const shortShare = 5
-
-func repeats(full int) int {
-	if testing.Short() {
-		return full / shortShare
-	}
-	return full
-}
-
 // check fails the test at once on an error.
 func check(t testing.TB, err error) {
 	t.Helper()

@@ -47,9 +47,6 @@ func allowOneStep(h *cluster.Host) (moved func() int) {
 }
 
 func TestEachJobResumesAfterAKillAtEveryStep(t *testing.T) {
-	if testing.Short() {
-		t.Skip("it restarts the host for every step of six jobs")
-	}
 	t.Parallel()
 	const items = 14
 	folder := newBucketFolder(t)

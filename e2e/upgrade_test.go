@@ -44,6 +44,14 @@ func requireServing(t *testing.T, h *cluster.Host, path string) {
 	t.Errorf("%s is not running:\n%s", path, h.Run(t, "plugin", "list"))
 }
 
+// repeats is a fifth under -short, with which CI runs the slower backends.
+func repeats(full int) int {
+	if testing.Short() {
+		return full / 5
+	}
+	return full
+}
+
 func TestUpgradesUnderLoadFailNoRequest(t *testing.T) {
 	underLoad(t)
 	h := cluster.NewDatabase(t).Start(t)

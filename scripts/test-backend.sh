@@ -1,8 +1,9 @@
 #!/usr/bin/env bash
 # Runs all the tests of one backend on a real server: the plugin's own, then the wire tests.
 #
-#   test-backend.sh postgres|mongodb|cassandra
+#   [SKIP=pattern] test-backend.sh postgres|mongodb|cassandra
 #
+# SKIP names wire tests to leave out.
 # It starts the server if need be, and leaves it running: make db-down stops it.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
@@ -37,9 +38,9 @@ if [[ $backend == cassandra ]]; then
   trap '"$server" down' EXIT
   QUICK_DDL=1 HEAP=3g start
   go_test -tags cassandra ./plugins/cassandra/...
-  QUICK_DDL=1 go_test -tags cassandra -parallel 6 ./e2e
+  QUICK_DDL=1 go_test -tags cassandra -parallel 6 -skip "${SKIP:-}" ./e2e
   "$server" audit
 else
   go_test -tags "$backend" "./plugins/$backend/..."
-  go_test -tags "$backend" -parallel 8 ./e2e
+  go_test -tags "$backend" -parallel 8 -skip "${SKIP:-}" ./e2e
 fi
