@@ -158,6 +158,8 @@ func Load(ctx context.Context, url string, r io.Reader) error {
 	}
 	return inspect(ctx, url, func(in inspector) error {
 		for statement := range strings.Lines(string(dump)) {
+			// With QUICK_DDL, Create has made it.
+			statement = strings.Replace(statement, "CREATE KEYSPACE", "CREATE KEYSPACE IF NOT EXISTS", 1)
 			// The comment keeps the driver from preparing a statement that runs once.
 			if err := in.query("/**/ " + strings.TrimSpace(statement)).Exec(); err != nil {
 				return fmt.Errorf("%.100s: %w", statement, err)
