@@ -66,22 +66,13 @@ func TestCreateAndDeleteTableSurviveAFailureAtEveryCall(t *testing.T) {
 func TestATableThatIsSlowToMakeIsCreatingAndThenActive(t *testing.T) {
 	t.Parallel()
 	h := startFaulty(t)
-	answered := make(chan struct{})
-	h.Intercept(func(_ context.Context, call faultstore.Call, run func() error) error {
-		if call.Method == "EnsureSpace" {
-			select {
-			case <-answered:
-			case <-t.Context().Done():
-			}
-		}
-		return run()
-	})
+	gate := holdCalls(h, func(call faultstore.Call) bool { return call.Method == "EnsureSpace" })
 	table := newTable(t, h, attributes("pk", "g"), hashKey, globalG, streamed)
 	hasStatus := func(status string) error {
 		return h.Must(t, "DescribeTable", `{"TableName":%q}`, table).Has(`{"Table":{"TableStatus":%q}}`, status)
 	}
 	check(t, hasStatus("CREATING"))
-	close(answered)
+	gate.open()
 	cluster.Eventually(t, func() error { return hasStatus("ACTIVE") })
 	putIndexed(t, h, table, "p", "x")
 	checkDerived(t, h, table, "gsi")

@@ -54,16 +54,15 @@ func createTable(c audit.Caller, name string, logged bool) error {
 	})
 }
 
-// schemaPause marks the crews that change schemas. They also rest for as long as their last step
-// took, since unbroken schema changes alone fill a small machine that runs three Cassandra nodes.
-const schemaPause = 2 * time.Second
-
 // crew is a workload's clients.
 type crew struct {
 	workload
 	clients int
 	// pause is the mean time between a client's steps.
 	pause time.Duration
+	// changesSchema adds the last step's time to the pause, since unbroken schema changes alone fill
+	// a small machine that runs three Cassandra nodes.
+	changesSchema bool
 }
 
 // round is a stretch of load on tables of its own, so that its history stays short enough to check.
@@ -86,14 +85,14 @@ func newRound(hosts []audit.Caller, seed uint64, patience time.Duration) (*round
 	stream, streamErr := newStreamReader(hosts[0], r.logged, patience)
 	const busy = 30 * time.Millisecond
 	r.crews = map[string]crew{
-		"registers": {&registers{tables: r.tables}, 4, busy},
-		"counters":  {&counters{tables: r.tables}, 3, busy},
-		"transfers": {&transfers{tables: r.tables}, 4, busy},
-		"skew":      {&skew{tables: r.tables}, 1, busy},
-		"expiry":    {expiry, 1, 3 * busy},
-		"stream":    {stream, 1, 10 * busy},
-		"indexes":   {&indexes{table: r.logged, patience: patience}, 1, schemaPause},
-		"tables":    {&tableChanges{}, 1, schemaPause},
+		"registers": {workload: &registers{tables: r.tables}, clients: 4, pause: busy},
+		"counters":  {workload: &counters{tables: r.tables}, clients: 3, pause: busy},
+		"transfers": {workload: &transfers{tables: r.tables}, clients: 4, pause: busy},
+		"skew":      {workload: &skew{tables: r.tables}, clients: 1, pause: busy},
+		"expiry":    {workload: expiry, clients: 1, pause: 3 * busy},
+		"stream":    {workload: stream, clients: 1, pause: 10 * busy},
+		"indexes":   {workload: &indexes{table: r.logged, patience: patience}, clients: 1, pause: 2 * time.Second, changesSchema: true},
+		"tables":    {workload: &tableChanges{}, clients: 1, pause: 2 * time.Second, changesSchema: true},
 	}
 	return r, errors.Join(expiryErr, streamErr)
 }
@@ -119,7 +118,7 @@ func (r *round) run(during func()) {
 					began := time.Now()
 					crew.step(c)
 					pause := crew.pause
-					if pause >= schemaPause {
+					if crew.changesSchema {
 						pause += time.Since(began)
 					}
 					select {
